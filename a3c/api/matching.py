@@ -1,0 +1,74 @@
+"""Pairing a model with an environment, and saying so when they do not belong together."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gymnasium.spaces import Discrete
+
+from a3c.envs.crops import crop_for
+from a3c.envs.ids import atari_id
+from a3c.envs.task import Env, Task, guarded
+from a3c.errors import InputError
+from a3c.learning.network import Architecture
+from a3c.runs.checkpoint import Checkpoint
+
+
+def architecture_for(env: Env, preset: str, core: str, hidden_size: int) -> Architecture:
+    assert isinstance(env.action_space, Discrete) and env.observation_space.shape
+    shape = tuple(map(int, env.observation_space.shape))
+    return Architecture(preset, shape, int(env.action_space.n), core, hidden_size)
+
+
+def adapt(
+    task: Task,
+    *,
+    env: str | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    env_config: str | None = None,
+    skip_rate: int | None = None,
+    max_episode_length: int | None = None,
+) -> Task:
+    """A model's own task, with the changes that the user asked for."""
+    if env and _game(env) != _game(task.id):
+        raise InputError(
+            f"The model was trained on {task.id}, and cannot play {env}. Drop --env, or take "
+            "another model."
+        )
+    task = replace(
+        task,
+        id=env or task.id,
+        kwargs=task.kwargs if env_kwargs is None else env_kwargs,
+        skip_rate=skip_rate or task.skip_rate,
+        max_episode_length=max_episode_length or task.max_episode_length,
+    )
+    if env_config and (rules := task.rules):
+        preset = "fast" if task.frames == "fast" else "classic"
+        return replace(task, crop=crop_for(rules.game, preset, env_config))
+    return task
+
+
+def check_fit(saved: Checkpoint, path: Path) -> None:
+    has = saved.model.architecture
+    with guarded(saved.task.id), saved.task.maker()() as env:
+        needs = architecture_for(env, has.preset, has.core, has.hidden_size)
+    if has != needs:
+        raise InputError(
+            f"{path} is for {has.actions} actions and observations of {has.observation_shape}, "
+            f"but {saved.task.id} has {needs.actions} and {needs.observation_shape}."
+        )
+
+
+def skip_warning(task: Task) -> str | None:
+    """What to tell someone who gave --skip-rate, if it cannot apply."""
+    rules = task.rules
+    if rules and not rules.own_skip:
+        return None
+    why = "has a frame skip of its own" if rules else "is not an Atari game"
+    return f"--skip-rate has no effect: {task.id} {why}. It is for NoFrameskip ids."
+
+
+def _game(env_id: str) -> str:
+    """Ids of one game, such as Pong-v0 and ALE/Pong-v5, can share a model."""
+    atari = atari_id(env_id)
+    return atari.game if atari else env_id.rpartition(":")[2].rpartition("-v")[0] or env_id

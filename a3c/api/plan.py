@@ -1,0 +1,157 @@
+"""From what the user asked for to a run that can start. Writes nothing, and starts nothing."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from a3c.api.matching import adapt, architecture_for, check_fit, skip_warning
+from a3c.envs.crops import config_warnings
+from a3c.envs.ids import canonical
+from a3c.envs.probe import play_randomly
+from a3c.envs.task import Task, guarded
+from a3c.errors import InputError
+from a3c.learning.network import ActorCritic
+from a3c.runs import checkpoint, models
+from a3c.runs.checkpoint import Checkpoint
+from a3c.runs.folder import RunFolder, read_settings
+from a3c.runtime import capacity, machine
+from a3c.runtime.shared import Stream
+from a3c.settings import Settings, flag, resolve
+from a3c.settings.kinds import PATH
+
+# The network's shape; then what the scores and the optimizer's state of a run depend on.
+_FIXED_BY_MODEL = ("preset", "core", "hidden_size")
+_FIXED_BY_RUN = (*_FIXED_BY_MODEL, "env", "env_kwargs", "skip_rate", "shared_optimizer")
+
+
+@dataclass
+class Plan:
+    settings: Settings
+    start: Checkpoint
+    resumed: RunFolder | None = None
+    loaded: Path | None = None
+    devices: list[str] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)  # by code
+
+
+def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> RunFolder | None:
+    """The run that --resume means, or None if a new one is to start."""
+    if not resume:
+        return None
+    log_dir, env = typed.get("log_dir", Settings.log_dir), canonical(typed.get("env", Settings.env))
+    if resume is not True:
+        path = Path(PATH.read(resume, "--resume")).absolute()
+        path = path.parent if path.is_file() else path
+        for folder in (RunFolder(path), RunFolder.named(log_dir, env, os.fspath(resume))):
+            if folder.has_begun:
+                return folder
+        raise InputError(f"There is no run at {resume}. A run is a folder in {log_dir}/<Env>/.")
+    if "run_name" in typed:
+        named = RunFolder.named(log_dir, env, typed["run_name"])
+        return named if named.has_begun else None
+    if latest := RunFolder.latest(log_dir, env):
+        return latest
+    raise InputError(f"There is no run of {env} in {log_dir} to resume. Name its --env or folder.")
+
+
+def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
+    saved = read_settings(folder.settings)
+    _refuse_changes(typed, saved, _FIXED_BY_RUN, f"the run {folder.path}")
+    if typed.get("run_name", folder.path.name) != folder.path.name:
+        raise InputError("--run-name and --resume name different runs; drop one of them.")
+    settings = _resolve(saved | typed)
+    start = checkpoint.load(folder.last)
+    if start.progress is None or start.task.id != settings.env:
+        raise InputError(f"{folder.last} does not hold the state of a run of {settings.env}.")
+    if folder.best.exists():
+        checkpoint.load(folder.best)  # a damaged one would forget the best score
+    task = adapt(start.task, max_episode_length=settings.max_episode_length)
+    if "env_config" in typed and Task.of(settings).crop != task.crop:
+        raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
+    start = replace(start, task=task)
+    check_fit(start, folder.last)
+    capacity.check(settings, start.model.architecture)
+    return _checked(Plan(settings, start, resumed=folder), typed)
+
+
+def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
+    """`given` is what was typed, on top of any settings file."""
+    settings = _resolve(given)
+    if not settings.load:
+        return _checked(Plan(settings, _fresh_start(settings)), typed)
+    path = models.find(settings.load_model_dir, settings.env)
+    source = checkpoint.load(path, settings.env, settings.env_config)
+    shape = {name: getattr(source.model.architecture, name) for name in _FIXED_BY_MODEL}
+    _refuse_changes(typed, shape, _FIXED_BY_MODEL, f"the model {path}")
+    inherited = {"env_kwargs": source.task.kwargs or None, "skip_rate": source.task.skip_rate}
+    settings = _resolve(inherited | given | shape)
+    task = adapt(
+        replace(source.task, max_episode_length=None),
+        env=settings.env,
+        env_kwargs=settings.env_kwargs,
+        env_config=settings.env_config,
+        skip_rate=settings.skip_rate,
+        max_episode_length=settings.max_episode_length,
+    )
+    start = Checkpoint(source.model, task)
+    check_fit(start, path)
+    capacity.check(settings, start.model.architecture)
+    return _checked(Plan(settings, start, loaded=path), typed)
+
+
+def _resolve(given: dict[str, Any]) -> Settings:
+    task = Task(canonical(given.get("env", Settings.env)))
+    return resolve(given | {"env": task.id}, atari=bool(task.rules), cores=machine.usable_cores())
+
+
+def _refuse_changes(
+    typed: dict[str, Any], saved: dict[str, Any], names: tuple[str, ...], owner: str
+) -> None:
+    for name in names:
+        if name in typed and (typed[name] or None) != (saved.get(name) or None):
+            raise InputError(
+                f"You gave {flag(name)} {typed[name]}, but {owner} has {saved.get(name)}, and "
+                f"that cannot change. Drop the flag, or start from scratch."
+            )
+
+
+def _fresh_start(settings: Settings) -> Checkpoint:
+    task, rng = Task.of(settings), Stream.START.rng(settings.seed)
+    with guarded(task.id), task.maker()() as env:
+        architecture = architecture_for(env, settings.preset, settings.core, settings.hidden_size)
+        capacity.check(settings, architecture)
+        # Classic frames are standardised as they come, so they need no sample.
+        steps = 1000 if task.frames == "fast" else 0
+        sample = play_randomly(env, int(rng.integers(2**31)), steps)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        model = ActorCritic(architecture)
+        model.initialise()
+    model.encoder.calibrate(torch.from_numpy(sample.observations))
+    return Checkpoint(model, task)
+
+
+def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
+    """Choose the devices, and note whatever will not be as the user may expect."""
+    settings, task, cores = plan.settings, plan.start.task, machine.usable_cores()
+    if Path(settings.save_model_dir).resolve() == models.PRETRAINED.resolve():
+        raise InputError(f"{models.PRETRAINED} is for shipped models. Change --save-model-dir.")
+    plan.devices, no_gpu = machine.choose_devices(settings.gpu_ids, required=settings.require_gpu)
+    found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(task)}
+    if settings.workers > cores:
+        found["too_many_workers"] = (
+            f"{settings.workers} workers will share {cores} usable "
+            f"{'core' if cores == 1 else 'cores'}. That works, but --workers {cores} learns sooner."
+        )
+    if rules := task.rules:
+        if not plan.resumed:
+            found["config_unused"] = " ".join(config_warnings(rules.game, settings.env_config))
+    elif "env_config" in typed:
+        found["config_unused"] = f"--env-config holds Atari crops, so it does not affect {task.id}."
+    if "num_steps" in typed and settings.distributed_step_size:
+        found["num_steps_unused"] = "--distributed-step-size takes the place of --num-steps."
+    plan.warnings = {code: text for code, text in found.items() if text}
+    return plan

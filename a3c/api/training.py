@@ -1,0 +1,116 @@
+"""`train`: plan a run, start its jobs, and see it through."""
+
+import functools
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from a3c.api.plan import Plan, find_run, new_run, resumed_run
+from a3c.envs.ids import canonical, file_stem
+from a3c.envs.task import Env, register_function
+from a3c.errors import InputError
+from a3c.modes import hogwild
+from a3c.runs import checkpoint
+from a3c.runs.files import make_writable_folder
+from a3c.runs.folder import RunFolder, read_settings
+from a3c.runs.recorder import Recorder
+from a3c.runtime import evaluator, machine
+from a3c.runtime.job import Job
+from a3c.runtime.monitor import Monitor
+from a3c.runtime.shared import Shared
+from a3c.runtime.signals import StopRequest, stop_requests
+from a3c.runtime.supervisor import Supervisor
+from a3c.settings import parse
+from a3c.settings.kinds import PATH
+
+
+@dataclass(frozen=True)
+class Result:
+    run_dir: Path
+    best_model: Path
+    best_score: float | None  # None if the run was stopped before its first evaluation
+    steps: int
+    seconds: float
+    stop_reason: str
+
+
+def train(
+    env: str | Callable[[], Env] | None = None,
+    *,
+    settings: str | os.PathLike[str] | None = None,
+    resume: bool | str | os.PathLike[str] = False,
+    **flags: Any,
+) -> Result:
+    """Train until a budget is spent or Ctrl-C is pressed.
+
+    `env` is an id, or a function that makes an environment. The other arguments are the command
+    line's flags with underscores, as in `workers=2, max_time="10m"`. Raises InputError before
+    anything starts, RunError if the run fails, and SystemExit after saving on SIGTERM or SIGHUP.
+    """
+    launched = time.monotonic()
+    typed = parse({**flags, "env": register_function(env) if callable(env) else env})
+    if "env" in typed:
+        typed["env"] = canonical(typed["env"])
+    given = read_settings(Path(PATH.read(settings, "--settings"))) if settings else {}
+    given = {name: value for name, value in given.items() if name != "run_name"} | typed
+
+    with ExitStack() as stack:
+        stack.enter_context(machine.one_thread())
+        if folder := find_run(given, resume):
+            stack.enter_context(folder.held())
+            plan = resumed_run(typed, folder)
+        else:
+            plan = new_run(given, typed)
+        request = stack.enter_context(stop_requests())
+        make_writable_folder(Path(plan.settings.save_model_dir), "--save-model-dir")
+        if not folder:
+            folder = RunFolder.create(plan.settings)
+            stack.enter_context(folder.held())
+            if folder.has_begun:
+                raise InputError(
+                    f"The run {folder.path} exists. Add --resume, or choose another --run-name."
+                )
+        summary = _run(plan, folder, request, launched)
+    if request.signal and request.signal != signal.SIGINT:
+        raise SystemExit(128 + request.signal)
+    return Result(folder.path, folder.best, **summary)
+
+
+def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -> dict[str, Any]:
+    settings, start, cores = plan.settings, plan.start, machine.usable_cores()
+    shared = Shared(settings, start)
+    folder.write_settings(settings)
+    # Saved before the first record, so that any run that has begun can be resumed.
+    checkpoint.save(shared.full_snapshot(start.model, start.task), folder.last)
+    folder.summary.unlink(missing_ok=True)
+
+    judge = functools.partial(evaluator.run, shared, folder, plan.devices[-1], cores)
+    jobs = [*hogwild.jobs(shared, plan.devices, cores), Job(evaluator.NAME, judge)]
+    # Where many workers share a core, each waits its turn for that much longer.
+    timeout = settings.hang_timeout * max(1, settings.workers / cores / 8)
+    supervisor = Supervisor(jobs, folder.path / ".stacks", timeout)
+
+    stem = file_stem(settings.env)
+    log_dir = folder.path.parents[1] if folder.path.parent.name == stem else folder.path.parent
+    with closing(Recorder(folder, log_dir / f"{stem}_log", start.step)) as recorder:
+        monitor = Monitor(shared, start, folder, recorder, supervisor, request)
+        monitor.record(
+            "event",
+            event="run_started",
+            **start.task.facts(start.model.architecture.actions),
+            **{key: getattr(settings, key) for key in ("preset", "seed", "workers")},
+            envs_per_worker=settings.envs_per_worker,
+            devices=list(dict.fromkeys(plan.devices)),
+            parameters=len(shared.weights),
+            resumed=plan.resumed is not None,
+            loaded=plan.loaded and str(plan.loaded),
+            folder=str(folder.path),
+        )
+        for code, message in plan.warnings.items():
+            monitor.record("warning", code=code, message=message)
+        return monitor.run(launched)

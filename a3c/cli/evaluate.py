@@ -1,0 +1,64 @@
+"""`eval`."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from a3c.cli.options import CONTEXT, flags
+from a3c.errors import InputError
+from a3c.settings import Settings, parse
+from a3c.settings.evaluation import EVAL_OPTIONS
+
+
+@click.command(context_settings=CONTEXT)
+@click.argument("model", required=False)
+@flags({name: option for name, option in EVAL_OPTIONS.items() if name != "sample"})
+@click.option("--greedy", is_flag=True, help="Take the likeliest action. This is the default.")
+@click.option("--sample", is_flag=True, help="Sample actions from the policy.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object on standard output.")
+def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> None:
+    """Play whole games with a saved model.
+
+    MODEL is a .dat file, or a run's folder for its best.dat. Without it, the model is
+    trained_models/<Env>.dat.
+    """
+    parse(typed, EVAL_OPTIONS)  # refuse a bad value now, and not after torch has loaded
+    if greedy and typed["sample"]:
+        raise InputError("Choose one of --greedy and --sample.")
+
+    from a3c.api.evaluation import Match
+    from a3c.runs.prose import count
+
+    def say(text: str) -> None:
+        click.echo(text, err=as_json)
+
+    match = Match(model, typed | {"log_dir": typed["log_dir"] or Settings.log_dir})
+    games = match.play()
+    for warning in match.warnings:
+        click.echo(f"WARNING: {warning}", err=True)
+    say(f"Playing {match.task.id} with {match.path}, {'sampled' if typed['sample'] else 'greedy'}.")
+    if match.task.frames == "old":
+        say("The model is in torch's old file format, so it gets the frames of before April 2023.")
+    try:
+        for line in games:
+            say(line)
+    except KeyboardInterrupt:
+        if not match.games:
+            raise
+        say("Interrupted. The games that ended first are the shorter ones, so this may be biased.")
+
+    report = match.report()
+    if as_json:
+        click.echo(json.dumps(asdict(report) | {"model": str(report.model)}))
+        return
+    text = f"Mean {report.mean:,.2f}"
+    if report.ci95 is not None:
+        text += f" +/- {report.ci95:,.2f} (95% interval)"
+    text += f" over {count(len(report.scores), 'game')}, {report.truncated} cut off."
+    if report.human_normalized is not None:
+        text += (
+            f" From random play (0%) to a human's (100%), that is {report.human_normalized:.0%}."
+        )
+    say(text)

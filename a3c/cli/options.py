@@ -1,0 +1,54 @@
+"""Flags, made from the declarations of the settings."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+
+from a3c.settings import flag
+from a3c.settings.fields import Option
+
+CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+def flags(options: Mapping[str, Option]) -> Callable[[Any], Any]:
+    """Each arrives as the text that was typed, or as None: the settings do the checking."""
+
+    def decorate(function: Any) -> Any:
+        for name, option in reversed(list(options.items())):
+            bare: dict[str, Any] = {"is_flag": False, "flag_value": "True"}
+            function = click.option(
+                *filter(None, (option.short, flag(name), name)),
+                metavar=option.kind.metavar,
+                help=option.help + _default(name, option),
+                **(bare if option.kind.bare else {}),
+            )(function)
+        return function
+
+    return decorate
+
+
+class Command(click.Command):
+    """Lets several values follow one flag, as in `--gpu-ids 0 1 2`, which click does not."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        many = {name for param in self.params if param.metavar == "N..." for name in param.opts}
+        joined: list[str] = []
+        for word in args:
+            has_value = len(joined) > 1 and joined[-2] in many
+            attached = joined and "=" in joined[-1] and joined[-1].partition("=")[0] in many
+            if (has_value or attached) and re.fullmatch(r"-?\d[-\d,]*", word):
+                joined[-1] += f" {word}"
+            else:
+                joined.append(word)
+        return super().parse_args(ctx, joined)
+
+
+def _default(name: str, option: Option) -> str:
+    if name == "workers":
+        return "  [default: one for each usable core]"
+    if option.default is None:
+        return ""
+    value = option.default[0] if option.kind.many else option.default
+    return f"  [default: {value}]"

@@ -1,0 +1,39 @@
+"""The default command."""
+
+from typing import Any
+
+import click
+
+from a3c.cli.options import CONTEXT, Command, flags
+from a3c.settings import OPTIONS, parse
+from a3c.version import __version__
+
+_LATEST = "\0"  # what a bare --resume stands for: no path can be this
+
+
+@click.command(cls=Command, context_settings=CONTEXT)
+@flags(OPTIONS)
+@click.option(
+    "--resume",
+    metavar="[RUN]",
+    is_flag=False,
+    flag_value=_LATEST,
+    help="Continue that run, or the one of --run-name, or the latest for --env.",
+)
+@click.option("--settings", metavar="PATH", help="Start from a settings.json. Typed flags win.")
+@click.version_option(__version__, prog_name="a3c")
+def train(resume: str | None, settings: str | None, **typed: Any) -> None:
+    """Train an A3C agent until Ctrl-C or a budget.
+
+    The defaults shown are those of the fast preset on Atari with two workers; a run's
+    settings.json has its own.
+
+    \b
+    Other commands, each with its own --help:
+      eval    Play games with a saved model.
+    """
+    parse(typed)  # refuse a bad value now, and not after torch has loaded
+
+    from a3c import api
+
+    api.train(settings=settings, resume=resume == _LATEST or resume or False, **typed)

@@ -1,0 +1,1 @@
+"""Environments: ids, Atari, and the rest of Gymnasium. Nothing here imports torch."""

@@ -1,0 +1,69 @@
+"""Several environments of one worker, stepped in turn into arrays that the caller owns."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from a3c.envs.task import Env
+
+
+class StepArrays(NamedTuple):
+    """Where one step of B environments goes. Each array's first axis is B."""
+
+    observations: np.ndarray  # after an episode's end, the first of the next episode
+    rewards: np.ndarray
+    terminated: np.ndarray  # nothing follows: the game is over, or a life is lost
+    truncated: np.ndarray  # a time limit cut the game off
+    final_observations: np.ndarray  # written only where truncated
+
+
+class EnvBatch:
+    def __init__(self, envs: Sequence[Env], rng: np.random.Generator, warm_up: int = 0) -> None:
+        """Each environment first takes up to `warm_up` random steps, so that they differ."""
+        self.envs = envs
+        self._scores = [0.0] * len(envs)
+        self._lengths = [0] * len(envs)
+        self._finished: list[tuple[float, int]] = []
+        self.first_observations = np.stack(
+            [self._start(index, rng, warm_up) for index in range(len(envs))]
+        )
+
+    def step(self, actions: np.ndarray, out: StepArrays) -> None:
+        for index, (env, action) in enumerate(zip(self.envs, actions.tolist(), strict=True)):
+            observation, reward, over, cut, info = env.step(action)
+            terminated = over or info.get("life_lost", False)
+            out.rewards[index] = reward
+            out.terminated[index] = terminated
+            out.truncated[index] = cut and not terminated
+            self._scores[index] += float(reward)
+            self._lengths[index] += 1
+            if cut:
+                out.final_observations[index] = observation
+            if over or cut:
+                if math.isfinite(self._scores[index]):
+                    self._finished.append((self._scores[index], self._lengths[index]))
+                observation = self._restart(index)
+            out.observations[index] = observation
+
+    def take_finished(self) -> list[tuple[float, int]]:
+        """The score and length of each game that has ended since the last call."""
+        finished, self._finished = self._finished, []
+        return finished
+
+    def _start(self, index: int, rng: np.random.Generator, warm_up: int) -> np.ndarray:
+        env = self.envs[index]
+        observation = self._restart(index, seed=int(rng.integers(2**31)))
+        env.action_space.seed(int(rng.integers(2**31)))
+        for _ in range(rng.integers(warm_up + 1)):
+            observation, reward, over, cut, _ = env.step(env.action_space.sample())
+            self._scores[index] += float(reward)
+            self._lengths[index] += 1
+            if over or cut:
+                observation = self._restart(index)
+        return observation
+
+    def _restart(self, index: int, seed: int | None = None) -> np.ndarray:
+        self._scores[index], self._lengths[index] = 0.0, 0
+        return np.asarray(self.envs[index].reset(seed=seed)[0])

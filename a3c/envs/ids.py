@@ -1,0 +1,104 @@
+"""What an environment id means: Atari's families since 2017, and Gymnasium's registry."""
+
+import difflib
+import functools
+import importlib
+import os
+import sys
+from dataclasses import dataclass
+
+import gymnasium as gym
+from ale_py import roms
+from gymnasium.envs.registration import EnvSpec
+
+from a3c.errors import InputError
+
+# The emulator has these for two players only, and ends the whole process if asked to load one.
+_UNPLAYABLE = {"combat", "joust", "maze_craze", "warlords"}
+
+
+@dataclass(frozen=True)
+class AtariId:
+    id: str
+    game: str
+    rom: str
+    skips: tuple[int, ...] | None  # frames per step, drawn at random; None leaves it to us
+    sticky: float  # chance that a frame repeats the previous frame's action
+
+
+@functools.cache
+def atari_games() -> dict[str, str]:
+    """The name of each playable game, such as MsPacman, and of its ROM."""
+    playable = sorted(set(roms.get_all_rom_ids()) - _UNPLAYABLE)
+    return {rom.title().replace("_", ""): rom for rom in playable}
+
+
+@functools.cache
+def _atari_ids() -> dict[str, AtariId]:
+    found = []
+    for game, rom in atari_games().items():
+        # With a skip of 4 the lasers of Space Invaders blink in step, and are never seen.
+        fixed = (3,) if game == "SpaceInvaders" else (4,)
+        found.append(AtariId(f"ALE/{game}-v5", game, rom, (4,), 0.25))
+        for family, skips in [("", (2, 3, 4)), ("NoFrameskip", None), ("Deterministic", fixed)]:
+            for version, sticky in [("v0", 0.25), ("v3", 0.0), ("v4", 0.0)]:
+                found.append(AtariId(f"{game}{family}-{version}", game, rom, skips, sticky))
+    return {entry.id.lower(): entry for entry in found}
+
+
+def atari_id(env_id: str) -> AtariId | None:
+    return _atari_ids().get(env_id.lower())
+
+
+def canonical(env_id: str) -> str:
+    """The proper spelling of an id that the user typed. Imports the module of a `module:Id`."""
+    if atari := atari_id(env_id):
+        return atari.id
+    module, colon, _ = env_id.rpartition(":")
+    if colon:
+        _import(module)
+    return module + colon + registered(env_id).id
+
+
+def registered(env_id: str) -> EnvSpec:
+    """Gymnasium's entry for an id. Never imports, since the id may come from a stranger's file."""
+    module, colon, name = env_id.rpartition(":")
+    if colon and module not in sys.modules:
+        raise InputError(
+            f"This model plays {env_id}, and a file alone never makes a3c import code. "
+            f"If you trust the module {module}, name it: a3c eval MODEL --env {env_id}"
+        )
+    others = {
+        known: spec
+        for known, spec in gym.registry.items()
+        if not str(spec.entry_point).startswith("ale_py")
+    }
+    matches = [spec for known, spec in others.items() if known.lower() == name.lower()]
+    if matches:
+        return others.get(name, matches[0])
+    atari = [entry.id for entry in _atari_ids().values() if not entry.id.endswith("-v3")]
+    spellings = {known.lower(): known for known in [*atari, *others]}
+    near = difflib.get_close_matches(name.lower()[:200], spellings, n=4, cutoff=0.4)
+    raise InputError(
+        f"There is no playable environment called {env_id!r:.200}. The closest ids that work: "
+        f"{', '.join(spellings[known] for known in near) or 'PongNoFrameskip-v4, CartPole-v1'}. "
+        "For one of your own, use module:Id."
+    )
+
+
+def file_stem(env_id: str) -> str:
+    return env_id.replace("/", "_").replace(":", "_")
+
+
+def _import(module: str) -> None:
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise InputError(f"{module!r} is not a module's name. Write it as in an import statement.")
+    # An installed command does not look in the working directory by itself.
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Cannot import {module}: {error}. Run from the folder that holds it, or install it."
+        ) from None

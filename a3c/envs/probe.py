@@ -1,0 +1,32 @@
+"""Random play, to see what an environment's observations and rewards are like."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from a3c.envs.task import Env
+
+_MAX_SECONDS = 10  # a slow simulator should not hold up the start for minutes
+
+
+class Sample(NamedTuple):
+    observations: np.ndarray
+    rewards: np.ndarray
+    games: int
+
+
+def play_randomly(env: Env, seed: int, steps: int = 1000) -> Sample:
+    deadline = time.monotonic() + _MAX_SECONDS
+    env.action_space.seed(seed)
+    observations, rewards, games = [np.array(env.reset(seed=seed)[0])], [], 0
+    for _ in range(steps):
+        observation, reward, over, cut, _ = env.step(env.action_space.sample())
+        if over or cut:
+            games += 1
+            observation = env.reset()[0]
+        observations.append(np.array(observation))
+        rewards.append(float(reward))
+        if time.monotonic() > deadline:
+            break
+    return Sample(np.stack(observations), np.array(rewards), games)

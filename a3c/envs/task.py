@@ -1,0 +1,133 @@
+"""A task: plain data from which any process can make the same environment."""
+
+import functools
+import math
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from a3c.envs.atari import AtariEnv, Rules
+from a3c.envs.crops import Crop, crop_for
+from a3c.envs.frames import FrameStats
+from a3c.envs.ids import atari_id, registered
+from a3c.envs.scores import reference_scores
+from a3c.errors import InputError, RunError
+from a3c.settings import Settings
+
+Env = gym.Env[Any, Any]
+
+_ATARI_FRAME_CAP = 108_000  # half an hour of play, as in published results
+_OTHER_STEP_CAP = 10_000  # for environments that name no limit, so that every game ends
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_episode_length: int | None = None
+    # For Atari only:
+    skip_rate: int = 4
+    frames: str = "fast"  # or "classic", or "old"
+    crop: Crop | None = None
+    six_actions: bool = False
+    stats: FrameStats = field(default_factory=FrameStats)  # each process updates its own copy
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Task":
+        task = cls(settings.env, settings.env_kwargs or {}, settings.max_episode_length)
+        if atari := atari_id(task.id):
+            crop = crop_for(atari.game, settings.preset, settings.env_config)
+            return replace(task, skip_rate=settings.skip_rate, frames=settings.preset, crop=crop)
+        return task
+
+    @property
+    def rules(self) -> Rules | None:
+        """None unless this is an Atari game."""
+        atari = atari_id(self.id)
+        return Rules.of(atari, self.skip_rate, self.kwargs) if atari else None
+
+    @property
+    def episode_cap(self) -> int:
+        if self.max_episode_length:
+            return self.max_episode_length
+        if rules := self.rules:
+            return math.ceil(_ATARI_FRAME_CAP * len(rules.skips) / sum(rules.skips))
+        own = self.kwargs.get("max_episode_steps") or registered(self.id).max_episode_steps
+        return own or _OTHER_STEP_CAP
+
+    def facts(self, actions: int) -> dict[str, Any]:
+        """What the id implies, for the record and for the start-up message."""
+        rules, reference = self.rules, reference_scores(self.id)
+        return {
+            "env": self.id,
+            "game": rules and rules.game,
+            "skip": rules and list(rules.skips),
+            "sticky": rules and rules.sticky,
+            "crop": self.crop and [self.crop.rows.start, self.crop.rows.stop],
+            "actions": actions,
+            "episode_cap": self.episode_cap,
+            "random_score": reference and reference.random,
+            "human_score": reference and reference.human,
+        }
+
+    def maker(self) -> Callable[[], Env]:
+        """A function that makes the environment, also where its id was never registered."""
+        if rules := self.rules:
+            return functools.partial(_make_atari, self, rules)
+        spec = registered(self.id)
+        if isinstance(spec.entry_point, str):
+            # Looked up here, because "__main__:Class" means something else in a worker.
+            with guarded(self.id):
+                spec = replace(spec, entry_point=load_env_creator(spec.entry_point))
+        return functools.partial(_make_other, spec, self.kwargs, self.episode_cap)
+
+
+def register_function(make: Callable[[], Env]) -> str:
+    """Give an id, for the life of this process, to a function that makes an environment."""
+    name = re.sub(r"\W", "", getattr(make, "__name__", "custom"))
+    with guarded(name), make() as env:
+        env_id = f"{type(env.unwrapped).__name__}.{name}"
+    gym.registry[env_id] = EnvSpec(env_id, entry_point=lambda **kwargs: make(**kwargs))
+    return env_id
+
+
+@contextmanager
+def guarded(env_id: str) -> Iterator[None]:
+    """Report an exception in the user's environment as theirs, with its traceback."""
+    try:
+        yield
+    except (InputError, RunError):
+        raise
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(f"{env_id} needs a package that is missing: {error}") from None
+    except Exception as error:
+        raise RunError(f"The environment {env_id} raised:\n{traceback.format_exc()}") from error
+
+
+def _make_atari(task: Task, rules: Rules) -> Env:
+    env = AtariEnv(rules, task.frames, task.crop, task.stats, task.six_actions)
+    return gym.wrappers.TimeLimit(env, task.episode_cap)
+
+
+def _make_other(spec: EnvSpec, kwargs: dict[str, Any], cap: int) -> Env:
+    try:
+        env = gym.make(spec, disable_env_checker=True, **{**kwargs, "max_episode_steps": cap})
+    except TypeError as error:
+        if refused := [key for key in kwargs if f"keyword argument '{key}'" in str(error)]:
+            raise InputError(f"--env-kwargs: {spec.id} takes no argument {refused[0]!r}.") from None
+        raise
+    seen, done = env.observation_space, env.action_space
+    vector = isinstance(seen, gym.spaces.Box) and len(seen.shape) == 1
+    if not (vector and isinstance(done, gym.spaces.Discrete) and done.start == 0):
+        env.close()
+        raise InputError(
+            f"{spec.id} has observations {seen} and actions {done}. Outside Atari, a3c needs "
+            "a one-dimensional Box of observations and Discrete actions that start at 0."
+        )
+    return env

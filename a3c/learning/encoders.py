@@ -1,0 +1,146 @@
+"""Encoders: N observations, and the action before each, in; [N, width] features out."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from a3c.learning.layers import Linear
+
+CENTRING = 0.9
+_RELU_GAIN = math.sqrt(2)
+
+
+class Encoder(nn.Module):
+    width: int
+
+    def initialise(self) -> None:
+        raise NotImplementedError
+
+    def calibrate(self, observations: Tensor) -> None:
+        """Fix the normalisation from a sample of random play. It is saved with the weights."""
+
+
+class PatchEncoder(Encoder):
+    """The `fast` preset's encoder, for two grey 80x80 frames of uint8."""
+
+    width = 128
+    mean: Tensor
+    scale: Tensor
+    coordinates: Tensor
+
+    def __init__(self, actions: int) -> None:
+        super().__init__()
+        self.patches = Linear(32, 16)
+        self.grid = nn.Conv2d(16, 32, kernel_size=4, stride=2)
+        self.from_grid = Linear(9 * 9 * 32, self.width, bias=False, centring=CENTRING)
+        self.from_positions = Linear(2 * 16, self.width, bias=False, centring=CENTRING)
+        self.from_action = nn.Parameter(torch.empty(actions, self.width))
+        self.norm = nn.LayerNorm(self.width)
+        self.register_buffer("mean", torch.zeros(400, 32))
+        self.register_buffer("scale", torch.ones(()))
+        axis = [index / 9.5 - 1 for index in range(20)]
+        rows = [axis * 20, sorted(axis * 20), [1.0] * 400]  # x, y and 1 for each patch
+        self.register_buffer("coordinates", torch.tensor(rows), persistent=False)
+
+    def initialise(self) -> None:
+        for layer in (self.patches, self.grid, self.from_grid):
+            orthogonal(layer.weight, _RELU_GAIN)
+        orthogonal(self.from_positions.weight, 4)
+        orthogonal(self.from_action, 4)
+        assert self.grid.bias is not None
+        nn.init.zeros_(self.grid.bias)
+
+    def calibrate(self, observations: Tensor) -> None:
+        # The mean is per pixel, so that the background goes and what moves stands out.
+        patches = _cut_into_patches(observations).float()
+        self.mean.copy_(patches.mean(0))
+        self.scale.copy_(1 / patches.sub_(self.mean).std().clamp(min=1.0))
+
+    def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        count = len(observations)
+        pixels = _cut_into_patches(observations).float().sub_(self.mean).mul_(self.scale)
+        # A 4x4 convolution of stride 4, as one matrix product.
+        patches = self.patches(pixels.view(-1, 32)).relu_().view(count, 400, 16)
+
+        grid = self.grid(patches.view(count, 20, 20, 16).permute(0, 3, 1, 2))
+        grid = grid.permute(0, 2, 3, 1).reshape(count, -1)  # channels last, so nothing is copied
+        grid = F.layer_norm(grid, grid.shape[1:]).relu_()
+
+        # Each channel's centre of mass: where the ball is, as two numbers.
+        sums = self.coordinates.expand(count, -1, -1).bmm(patches * patches)
+        positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
+
+        features = self.from_grid(grid).add(self.from_positions(positions), alpha=2)
+        features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
+        return F.relu(self.norm(features))
+
+
+class ClassicEncoder(Encoder):
+    """The four convolutions of rl_a3c_pytorch, for one standardised 80x80 frame."""
+
+    width = 1024
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(1, 32, 5, padding=2)
+        self.conv2 = nn.Conv2d(32, 32, 5, padding=1)
+        self.conv3 = nn.Conv2d(32, 64, 4, padding=1)
+        self.conv4 = nn.Conv2d(64, 64, 3, padding=1)
+
+    def initialise(self) -> None:
+        for conv in (self.conv1, self.conv2, self.conv3, self.conv4):
+            assert conv.bias is not None
+            conv.weight.mul_(_RELU_GAIN)
+            conv.bias.zero_()
+
+    def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        x = observations
+        for conv in self.children():
+            x = F.max_pool2d(conv(x), 2).relu_()
+        return x.flatten(1)
+
+
+class VectorEncoder(Encoder):
+    """Two layers on a standardised vector."""
+
+    width = 128
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.first = Linear(size, self.width)
+        self.second = Linear(self.width, self.width, centring=CENTRING)
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def initialise(self) -> None:
+        orthogonal(self.first.weight, _RELU_GAIN)
+        orthogonal(self.second.weight, _RELU_GAIN)
+
+    def calibrate(self, observations: Tensor) -> None:
+        finite = observations.float()[observations.float().isfinite().all(1)].double()
+        if len(finite) > 1:
+            spread = finite.std(0)
+            self.mean.copy_(finite.mean(0))
+            self.scale.copy_(torch.where(spread > 1e-6, 1 / spread, 1.0))
+
+    def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        # A good agent goes far beyond what random play saw. asinh keeps such values apart, and
+        # small, where clipping would merge them.
+        x = ((observations.float() - self.mean) * self.scale).asinh()
+        return F.relu(self.second(F.relu(self.first(x))))
+
+
+def orthogonal(weight: Tensor, gain: float) -> None:
+    """Orthogonal initial values, whatever the weight's layout in memory."""
+    weight.copy_(nn.init.orthogonal_(torch.empty(weight.shape), gain))
+
+
+def _cut_into_patches(frames: Tensor) -> Tensor:
+    """[N, 2, 80, 80] to [N, 400, 32]. Seen as int32, the 4 pixels of a patch's row move as one."""
+    words = frames.contiguous().view(torch.int32).view(-1, 2, 20, 4, 20)
+    bands = words.transpose(1, 2).reshape(-1, 8, 20)  # two simple copies beat one intricate one
+    return bands.transpose(1, 2).contiguous().view(torch.uint8).view(-1, 400, 32)

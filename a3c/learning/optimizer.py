@@ -1,0 +1,73 @@
+"""Adam, AMSGrad and RMSprop on one flat tensor, and the learning rate's schedule.
+
+The state is the caller's, so it can lie in shared memory. These are torch's functional
+optimizers: its classes keep state of their own, and import a compiler into every worker.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.rmsprop import rmsprop
+
+from a3c.settings import Settings, recipe_for
+
+_DECAY_STEPS = 1_000_000
+_DECAY_FLOOR = 0.15
+
+
+def new_moments(settings: Settings, size: int) -> dict[str, Tensor]:
+    names = ["square"]
+    if settings.optimizer == "Adam":
+        names += ["mean", "max_square"] if settings.amsgrad else ["mean"]
+    return {name: torch.zeros(size) for name in names}
+
+
+class Optimizer:
+    def __init__(self, settings: Settings, weights: Tensor, moments: dict[str, Tensor]) -> None:
+        self.settings, self.recipe = settings, recipe_for(settings)
+        self.weights, self.moments = weights, moments
+
+    def step(self, gradient: Tensor, lr: float, earlier_updates: int) -> None:
+        """Update the weights and the moments in place, with no lock."""
+        weights, gradients, squares = [self.weights], [gradient], [self.moments["square"]]
+        count = [torch.tensor(float(earlier_updates))]  # torch adds this update to it
+        if self.settings.optimizer == "Adam":
+            peaks = [self.moments["max_square"]] if self.settings.amsgrad else []
+            adam(
+                *(weights, gradients, [self.moments["mean"]], squares, peaks, count),
+                fused=True,
+                amsgrad=self.settings.amsgrad,
+                beta1=self.recipe.adam_beta1,
+                beta2=0.999,
+                lr=lr,
+                weight_decay=0,
+                eps=self.recipe.adam_eps,
+                maximize=False,
+            )
+        else:
+            rmsprop(
+                *(weights, gradients, squares, [], [], count),
+                foreach=False,
+                lr=lr,
+                alpha=0.99,
+                eps=self.recipe.rmsprop_eps,
+                weight_decay=0,
+                momentum=0,
+                centered=False,
+            )
+
+
+def learning_rate(settings: Settings, steps: int, updates: int) -> float:
+    """The rate for the next update, after so many steps and updates by all workers together."""
+    factor = min(1.0, (updates + 1) / recipe_for(settings).warmup_updates)
+    if settings.lr_schedule == "decay":
+        factor *= max(_DECAY_FLOOR, 1 - steps / _DECAY_STEPS)
+    elif settings.lr_schedule != "constant":
+        assert settings.max_steps is not None
+        done = min(1.0, steps / settings.max_steps)
+        factor *= (
+            1 - done if settings.lr_schedule == "linear" else math.cos(done * math.pi / 2) ** 2
+        )
+    return settings.lr * factor

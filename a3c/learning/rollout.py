@@ -1,0 +1,105 @@
+"""The rollout, which is all that learning needs to know of play, and the actor that fills it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from a3c.envs.batch import EnvBatch, StepArrays
+from a3c.learning.cores import State
+from a3c.learning.policy import Policy
+
+
+@dataclass
+class Rollout:
+    """T steps of B environments. What the network sees has one more row, for the bootstrap."""
+
+    observations: np.ndarray  # [T + 1, B, ...]
+    previous_actions: np.ndarray  # [T + 1, B], 0 where an episode starts
+    starts: np.ndarray  # [T + 1, B], true where an episode starts
+    actions: np.ndarray  # [T, B]
+    log_probs: np.ndarray  # [T, B], under the policy that acted
+    rewards: np.ndarray  # [T, B], as the environment gave them
+    terminated: np.ndarray  # [T, B]
+    truncated: np.ndarray  # [T, B]
+    final_observations: np.ndarray  # [T, B, ...], meaningful only where truncated
+    state: State  # before the first step
+
+    @classmethod
+    def starting_with(cls, observations: np.ndarray, length: int, state: State) -> "Rollout":
+        """An empty rollout whose last row holds the episodes' first observations."""
+        seen, done = (length + 1, len(observations)), (length, len(observations))
+        dtype = np.uint8 if observations.dtype == np.uint8 else np.float32
+        rollout = cls(
+            observations=np.zeros(seen + observations.shape[1:], dtype),
+            previous_actions=np.zeros(seen, np.int64),
+            starts=np.ones(seen, bool),
+            actions=np.zeros(done, np.int64),
+            log_probs=np.zeros(done, np.float32),
+            rewards=np.zeros(done, np.float32),
+            terminated=np.zeros(done, bool),
+            truncated=np.zeros(done, bool),
+            final_observations=np.zeros(done + observations.shape[1:], dtype),
+            state=state,
+        )
+        rollout.observations[-1] = observations
+        return rollout
+
+    def not_finite(self) -> str | None:
+        """What the environment got wrong, if anything."""
+        for name, array in [("reward", self.rewards), ("observation", self.observations)]:
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
+                return name
+        return None
+
+
+class Actor:
+    """Plays on and on, one rollout at a time, always into the same arrays."""
+
+    def __init__(self, envs: EnvBatch, policy: Policy, length: int) -> None:
+        self.envs, self.policy = envs, policy
+        self.env_seconds = 0.0  # spent in the environments during the last rollout
+        self._state = policy.initial_state(len(envs.envs))
+        self._rollout = Rollout.starting_with(envs.first_observations, length, self._state)
+
+    def collect(self, on_step: Callable[[], object] = lambda: None) -> Rollout:
+        r = self._rollout
+        for array in (r.observations, r.previous_actions, r.starts):
+            array[0] = array[-1]
+        # One observation that is not finite would otherwise spoil the rest of its episode.
+        r.state = self._state = tuple(part.nan_to_num(0, 0, 0) for part in self._state)
+        self.env_seconds = 0.0
+        for t in range(len(r.actions)):
+            r.actions[t], r.log_probs[t], self._state = self.policy.act(
+                r.observations[t], r.previous_actions[t], r.starts[t], self._state
+            )
+            out = StepArrays(
+                r.observations[t + 1],
+                r.rewards[t],
+                r.terminated[t],
+                r.truncated[t],
+                r.final_observations[t],
+            )
+            began = time.perf_counter()
+            self.envs.step(r.actions[t], out)
+            self.env_seconds += time.perf_counter() - began
+            r.starts[t + 1] = out.terminated | out.truncated
+            r.previous_actions[t + 1] = np.where(r.starts[t + 1], 0, r.actions[t])
+            on_step()
+        return r
+
+    def tally(self) -> dict[str, float]:
+        """What the last rollout adds to the run's counters."""
+        r, games = self._rollout, self.envs.take_finished()
+        changed = (r.observations[1:] != r.observations[:-1]).reshape(r.actions.size, -1).any(1)
+        return {
+            "steps": r.actions.size,
+            "games": len(games),
+            "score": sum(score for score, _ in games),
+            "length": sum(length for _, length in games),
+            "rewarded_steps": int(np.count_nonzero(r.rewards)),
+            "changed_steps": int(np.count_nonzero(changed)),
+            "top_action_steps": int(np.bincount(r.actions.ravel()).max()),
+            "env_seconds": self.env_seconds,
+        }

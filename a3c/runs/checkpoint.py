@@ -1,0 +1,171 @@
+"""The .dat format: tensors and plain values only, so that loading one never runs code."""
+
+import io
+import math
+import pickle
+import warnings
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from a3c.envs.crops import Crop
+from a3c.envs.frames import FrameStats
+from a3c.envs.task import Task
+from a3c.errors import InputError, RunError
+from a3c.learning.network import ActorCritic, Architecture
+from a3c.runs import legacy
+from a3c.runs.files import replace_file
+from a3c.settings import parse
+from a3c.settings.kinds import choice, whole
+from a3c.version import __version__
+
+FORMAT = "a3c-checkpoint"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: float
+    games: int
+    truncated: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What --resume needs beside the weights."""
+
+    updates: int
+    games: int
+    moments: dict[str, dict[str, Tensor]]  # by kind of moment, then by parameter
+    return_moments: list[float]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    model: ActorCritic
+    task: Task
+    step: int = 0
+    seconds: float = 0.0
+    evaluation: Evaluation | None = None
+    progress: Progress | None = None
+    foreign: bool = False  # read from a file of rl_a3c_pytorch
+
+
+def save(checkpoint: Checkpoint, path: Path) -> None:
+    task, evaluation, progress = checkpoint.task, checkpoint.evaluation, checkpoint.progress
+    content = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "written_by": __version__,
+        "architecture": asdict(checkpoint.model.architecture),
+        "task": {**asdict(task), "crop": task.crop and list(task.crop)},
+        "weights": {name: value.cpu() for name, value in checkpoint.model.state_dict().items()},
+        "step": checkpoint.step,
+        "seconds": checkpoint.seconds,
+        "evaluation": evaluation and vars(evaluation),
+        "progress": progress and vars(progress),
+    }
+    if not _is_finite(content):
+        raise RunError(f"Refusing to write {path}: the model holds values that are not finite.")
+    buffer = io.BytesIO()
+    torch.save(content, buffer)
+    replace_file(path, buffer.getvalue())
+
+
+def load(path: Path, env: str | None = None, env_config: str | None = None) -> Checkpoint:
+    """`env` and `env_config` stand in for what a file of rl_a3c_pytorch does not record."""
+    content, zipped = _read(path)
+    foreign = legacy.is_legacy(content)
+    if not (foreign or (isinstance(content, dict) and str(content.get("format")) == FORMAT)):
+        raise InputError(f"{path} is a torch file, but not a model of a3c or rl_a3c_pytorch.")
+    try:
+        if not foreign and content["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} is in format {content['version']}, from a3c {content['written_by']}; "
+                f"this is a3c {__version__}, which reads up to {FORMAT_VERSION}. Upgrade a3c."
+            )
+        if not _is_finite(content):
+            raise ValueError("it holds values that are not finite")
+        if foreign:
+            architecture, weights = legacy.convert(content)
+            task = legacy.task_for(path, architecture, env, env_config, zipped=zipped)
+            return Checkpoint(_model(architecture, weights), task, foreign=True)
+        return _checkpoint(content)
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise InputError(f"{path} is damaged: {cause:.200}.") from None
+
+
+def _read(path: Path) -> tuple[Any, bool]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
+    if not data:
+        raise InputError(f"{path} is empty, where a model was expected.")
+    zipped = data.startswith(b"PK")
+    try:
+        # torch stores and never compresses, so a file that unpacks to more than itself is a bomb.
+        entries = zipfile.ZipFile(io.BytesIO(data)).infolist() if zipped else []
+        if sum(entry.file_size for entry in entries) > len(data):
+            raise ValueError
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True), zipped
+    except Exception as error:  # a parser of arbitrary bytes may raise anything
+        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+            raise InputError(
+                f"{path} holds pickled Python objects, and a3c loads only tensors. Nothing was run."
+            ) from None
+        raise InputError(f"{path} is cut off, or is not a model that torch saved.") from None
+
+
+def _checkpoint(content: dict[str, Any]) -> Checkpoint:
+    shape, game = content["architecture"], content["task"]
+    try:
+        parse({name: shape[name] for name in ("preset", "core", "hidden_size")})
+        parse({name: game[name] for name in ("skip_rate", "max_episode_length")})
+        parse({"env": game["id"], "env_kwargs": game["kwargs"]})
+        choice("fast", "classic", "old").read(game["frames"], "frames")
+        step = whole(0, 10**18).read(content["step"], "step")
+    except InputError as error:
+        raise ValueError(str(error).strip("-.")) from None
+    crop = game["crop"] and Crop(*game["crop"])
+    evaluation, progress = content["evaluation"], content["progress"]
+    return Checkpoint(
+        _model(Architecture(**shape), content["weights"]),
+        Task(**{**game, "crop": crop, "stats": FrameStats(**game["stats"])}),
+        step,
+        float(content["seconds"]),
+        evaluation and Evaluation(**evaluation),
+        progress and Progress(**progress),
+    )
+
+
+def _model(architecture: Architecture, weights: dict[str, Tensor]) -> ActorCritic:
+    # The meta device has shapes and no memory, so a file's claims are checked at no cost.
+    with torch.device("meta"):
+        expected = ActorCritic(architecture, "meta").state_dict()
+    for name, tensor in expected.items():
+        if weights[name].shape != tensor.shape:
+            raise ValueError(f"{name} is {list(weights[name].shape)}, not {list(tensor.shape)}")
+    with torch.random.fork_rng(devices=[]):
+        model = ActorCritic(architecture)
+    model.load_state_dict(weights)
+    return model
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        if value.numel() * value.element_size() > value.untyped_storage().nbytes():
+            raise ValueError(f"a tensor claims the shape {list(value.shape)} without the data")
+        return bool(value.isfinite().all())
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)

@@ -1,0 +1,125 @@
+"""A run's folder: where it is, what it holds, and who may write in it."""
+
+import itertools
+import platform
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from a3c.envs.ids import file_stem
+from a3c.errors import InputError
+from a3c.runs.files import make_writable_folder, replace_json
+from a3c.settings import Settings, parse
+from a3c.settings.files import read_object
+from a3c.version import __version__
+
+FORMAT_VERSION = 1  # of the folder as a whole; settings.json and summary.json carry it
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "settings.json"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def best(self) -> Path:
+        return self.path / "best.dat"
+
+    @property
+    def last(self) -> Path:
+        return self.path / "last.dat"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"{step:012d}.dat"
+
+    @property
+    def has_begun(self) -> bool:
+        """False if it was killed while setting up, and so holds nothing to lose."""
+        return any(path.exists() for path in (self.last, self.best, self.metrics))
+
+    @classmethod
+    def named(cls, log_dir: str, env_id: str, name: str) -> "RunFolder":
+        return cls(Path(log_dir).absolute() / file_stem(env_id) / name)
+
+    @classmethod
+    def latest(cls, log_dir: str, env_id: str) -> "RunFolder | None":
+        runs = (cls(path) for path in (Path(log_dir).absolute() / file_stem(env_id)).glob("*"))
+        begun = [run for run in runs if run.has_begun and run.settings.exists()]
+        return max(begun, key=cls._last_written, default=None)
+
+    @classmethod
+    def create(cls, settings: Settings) -> "RunFolder":
+        make_writable_folder(Path(settings.log_dir) / file_stem(settings.env), "--log-dir")
+        stem = settings.run_name or time.strftime(f"%Y%m%d-%H%M%S-seed{settings.seed}")
+        for attempt in itertools.count(1):
+            name = stem if attempt == 1 else f"{stem}-{attempt}"
+            folder = cls.named(settings.log_dir, settings.env, name)
+            try:
+                folder.path.mkdir()
+            except FileExistsError:
+                if not settings.run_name:
+                    continue  # another run began in the same second
+            break
+        return folder
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """The system lets go of the lock when we die, however we die."""
+        make_writable_folder(self.path, "--log-dir")
+        try:
+            hold = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"Another process is training {self.path}. Stop it, or choose another --run-name."
+            ) from None
+        with hold:
+            yield
+
+    def write_settings(self, settings: Settings) -> None:
+        libraries = ("torch", "gymnasium", "ale-py", "numpy")
+        versions = {"a3c": __version__, "python": platform.python_version()}
+        versions |= {name: metadata.version(name) for name in libraries}
+        about = {"format_version": FORMAT_VERSION, "versions": versions, "command": sys.argv}
+        replace_json(self.settings, asdict(settings) | about)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        replace_json(self.summary, summary | {"format_version": FORMAT_VERSION})
+
+    def _last_written(self) -> float:
+        return (self.metrics if self.metrics.exists() else self.settings).stat().st_mtime
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The parsed settings in a settings.json, or in part of one."""
+    found = read_object(path)
+    version = found.pop("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} is in format {version!r:.20}, and a3c {__version__} reads format "
+            f"{FORMAT_VERSION}. Upgrade a3c."
+        )
+    given = {key.lower().replace("-", "_"): value for key, value in found.items()}
+    try:
+        if len(given) < len(found):
+            raise InputError("a setting appears twice, spelt in two ways.")
+        return parse({key: given[key] for key in given if key not in ("versions", "command")})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,75 @@
+"""trained_models/: the user's best model for each environment, shared by all their runs."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from a3c.envs.ids import file_stem
+from a3c.errors import InputError
+from a3c.runs import checkpoint
+from a3c.runs.checkpoint import Checkpoint
+from a3c.runs.files import writing
+from a3c.settings.files import shipped
+
+PRETRAINED = shipped("trained_models/pretrained")
+
+
+def model_path(folder: str | Path, env_id: str) -> Path:
+    return Path(folder) / f"{file_stem(env_id)}.dat"
+
+
+def find(folder: str, env_id: str) -> Path:
+    """The user's own model, or else the one that ships with the project."""
+    for place in (folder, PRETRAINED):
+        if (path := model_path(place, env_id)).exists():
+            return path
+    present = sorted(path.name for path in Path(folder).glob("*.dat"))
+    raise InputError(
+        f"There is no model at {model_path(folder, env_id)}. Train one with --env {env_id}, or "
+        f"look elsewhere with --load-model-dir."
+        + (f" That folder has {', '.join(present[:10])}." if present else "")
+    )
+
+
+def offer(candidate: Checkpoint, folder: str, *, best_only: bool) -> str | None:
+    """Save the model if it beats the one there. Returns a note if the two cannot be compared."""
+    path = model_path(folder, candidate.task.id)
+    with writing(path), FileLock(path.with_name(f".{path.name}.lock")):
+        if path.exists():
+            try:
+                holder = checkpoint.load(path)
+            except InputError:
+                return _left_alone(path, "cannot be read by this release")
+            if reason := _incomparable(holder, candidate):
+                return _left_alone(path, reason)
+            if not _replaces(holder, candidate, best_only):
+                return None
+        checkpoint.save(candidate, path)
+    return None
+
+
+def _replaces(holder: Checkpoint, candidate: Checkpoint, best_only: bool) -> bool:
+    if holder.evaluation is None:  # saved by a run that was stopped before its first evaluation
+        return True
+    if candidate.evaluation is None:
+        return False
+    return not best_only or candidate.evaluation.score > holder.evaluation.score
+
+
+def _incomparable(holder: Checkpoint, candidate: Checkpoint) -> str | None:
+    old, new = holder.task, candidate.task
+    if holder.foreign:
+        return "comes from rl_a3c_pytorch and has no score"
+    if (old.id, old.kwargs) != (new.id, new.kwargs) or old.rules != new.rules:
+        return "was scored on another --env, --env-kwargs or --skip-rate"
+    cut = any(side.evaluation and side.evaluation.truncated for side in (holder, candidate))
+    if cut and old.episode_cap != new.episode_cap:
+        return "was scored with another --max-episode-length"
+    return None
+
+
+def _left_alone(path: Path, reason: str) -> str:
+    return (
+        f"{path} {reason}, so it is left alone. This run's best model is best.dat in its folder. "
+        "To let new models take that place, move the file or choose another --save-model-dir."
+    )

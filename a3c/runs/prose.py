@@ -1,0 +1,101 @@
+"""Records in words, for the console and the text log."""
+
+from datetime import datetime
+
+from a3c.runs.records import Record
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60:02d}h {minutes % 60:02d}m {second:02d}s"
+
+
+def figure(value: float | None, form: str = ",.1f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def job_name(worker: int | str) -> str:
+    return f"worker {worker}" if isinstance(worker, int) else f"the {worker}"
+
+
+def log_line(text: str) -> str:
+    now = datetime.now()
+    return f"{now:%Y-%m-%d %H:%M:%S},{now.microsecond // 1000:03d} : {text}\n"
+
+
+def game_line(seconds: float, score: float, length: int, mean: float) -> str:
+    """The line of rl_a3c_pytorch, which people parse."""
+    return (
+        f"Time {clock(seconds)}, episode reward {float(score)}, "
+        f"episode length {length}, reward mean {mean:.4f}"
+    )
+
+
+def train_line(record: Record) -> str:
+    return (
+        f"{clock(record['time'])}  step {record['step']:,}  "
+        f"{record['steps_per_second']:,.0f} steps/s  training score {figure(record['score'])}  "
+        f"entropy {figure(record['entropy'], '.2f')}  lr {record['lr']:.2g}"
+    )
+
+
+def eval_line(record: Record) -> str:
+    cut = f", {record['truncated']} cut off" if record["truncated"] else ""
+    return (
+        f"{clock(record['time'])}  step {record['step']:,}  evaluation {record['mean']:,.1f} "
+        f"({count(len(record['scores']), 'game')}{cut})  best {record['best']:,.1f}"
+    )
+
+
+def reference_line(start: Record) -> str | None:
+    if start["random_score"] is None:
+        return None
+    return f"random play scores {start['random_score']:,}, a human {start['human_score']:,}"
+
+
+def environment_line(facts: Record) -> str:
+    parts = [f"{facts['actions']} actions", f"episode cap {facts['episode_cap']:,} steps"]
+    if facts["game"]:
+        skips, crop = facts["skip"], facts["crop"]
+        parts = [
+            f"game {facts['game']}",
+            f"skip {skips[0]}" if len(skips) == 1 else f"skip {skips[0]}-{skips[-1]} at random",
+            f"sticky actions {facts['sticky']:g}",
+            f"crop rows {crop[0]}-{crop[1]}" if crop else "no crop",
+            *parts,
+        ]
+    return f"{facts['env']}: {', '.join(parts)}"
+
+
+def notice(record: Record) -> str | None:
+    """The text of a warning, or of an event that people should hear of."""
+    if record["kind"] == "warning":
+        return f"WARNING ({record['code']}): {record['message']}"
+    event = record.get("event")
+    if event == "run_started":
+        lines = [
+            environment_line(record),
+            f"Preset {record['preset']}: {count(record['workers'], 'worker')} of "
+            f"{count(record['envs_per_worker'], 'environment')} on {', '.join(record['devices'])}, "
+            f"{record['parameters']:,} parameters, seed {record['seed']}",
+            (line := reference_line(record)) and f"For scale: {line}",
+            record["loaded"] and f"Starting from the weights of {record['loaded']}",
+            record["resumed"] and f"Resuming from step {record['step']:,}",
+            f"Run folder: {record['folder']}",
+        ]
+        return "\n".join(filter(None, lines))
+    if event == "worker_died":
+        text = f"WARNING: {job_name(record['worker'])} (pid {record['pid']}) {record['cause']}."
+        text += " Restarting it." if record["restart"] else ""
+        return text + (f"\n{record['stack']}" if record["stack"] else "")
+    if event == "run_ended":
+        text = f"Stopped ({record['stop_reason']}) at step {record['step']:,}"
+        text += f" after {clock(record['time'])}."
+        if record["best_score"] is not None:
+            text += f" Best score {record['best_score']:,.1f}."
+        return text + (f"\nBest model: {record['best_model']}" if record["best_model"] else "")
+    return None

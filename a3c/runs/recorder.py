@@ -1,0 +1,37 @@
+"""The one writer of a run's logs: each record goes to metrics.jsonl and to every view of it."""
+
+from pathlib import Path
+
+from a3c.runs import records
+from a3c.runs.console import Console
+from a3c.runs.folder import RunFolder
+from a3c.runs.records import Record
+from a3c.runs.tensorboard import Board
+from a3c.runs.textlog import TextLog
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, shared_log: Path, first_step: int) -> None:
+        self._metrics = folder.metrics
+        records.drop_torn_line(folder.metrics)
+        records.drop_torn_line(folder.path / "log.txt")
+        self._text = TextLog([folder.path / "log.txt", shared_log])
+        self.board = Board(folder.path, first_step)
+        self._console = Console()
+        self._warned: set[str] = set()
+
+    def write(self, record: Record) -> None:
+        """Each code of warning is given once."""
+        if record["kind"] == "warning":
+            if record["code"] in self._warned:
+                return
+            self._warned.add(record["code"])
+        record = records.strict(record)
+        self._console.write(record)
+        records.append(self._metrics, record)
+        self._text.write(record)
+        self.board.write(record)
+
+    def close(self) -> None:
+        self._console.close()
+        self.board.close()

@@ -1,0 +1,26 @@
+"""The text log, for `tail -f`: a line for each evaluation game, and every notice."""
+
+from pathlib import Path
+
+from a3c.runs import prose
+from a3c.runs.files import append_text
+from a3c.runs.records import Record
+
+
+class TextLog:
+    def __init__(self, paths: list[Path]) -> None:
+        self._paths = paths
+        self._games, self._total = 0, 0.0
+
+    def write(self, record: Record) -> None:
+        lines = (prose.notice(record) or "").splitlines()
+        if record["kind"] == "eval":
+            for score, length in zip(record["scores"], record["lengths"], strict=True):
+                self._games += 1
+                self._total += score
+                line = prose.game_line(record["time"], score, length, self._total / self._games)
+                lines.append(f"{line}, step {record['step']}")
+        if lines:
+            text = "".join(map(prose.log_line, lines))
+            for path in self._paths:
+                append_text(path, text)

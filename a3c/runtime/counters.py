@@ -1,0 +1,42 @@
+"""Running totals in shared memory. Each worker adds to a row of its own, which outlives it."""
+
+from collections.abc import Mapping
+
+import torch
+
+from a3c.learning.network import PARTS
+
+TOTALS = (
+    *("steps", "updates", "skipped_updates", "games", "score", "length"),
+    *("rewarded_steps", "changed_steps", "top_action_steps"),
+    *("env_seconds", "act_seconds", "learn_seconds"),
+)
+PER_UPDATE = (
+    *("policy_loss", "value_loss", "entropy", "value_mean", "return_variance", "error_variance"),
+    *("clip_fraction", "kl", "reward_scale", "staleness", "policy_lag", "grad_norm"),
+    *(f"grad_norm_{part}" for part in PARTS),
+)
+_COLUMNS = {name: column for column, name in enumerate(TOTALS + PER_UPDATE)}
+
+
+class Counters:
+    def __init__(self, workers: int) -> None:
+        # The last row holds what a resumed run had counted before.
+        self._table = torch.zeros(workers + 1, len(_COLUMNS), dtype=torch.float64).share_memory_()
+
+    def add(self, worker: int, amounts: Mapping[str, float]) -> None:
+        self._table.numpy()[worker, [_COLUMNS[name] for name in amounts]] += [*amounts.values()]
+
+    def carry_over(self, **amounts: float) -> None:
+        self.add(-1, amounts)
+
+    def totals(self) -> dict[str, float]:
+        return dict(zip(_COLUMNS, self._table.sum(0).tolist(), strict=True))
+
+    @property
+    def steps(self) -> int:
+        return int(self._table.numpy()[:, _COLUMNS["steps"]].sum())
+
+    @property
+    def updates(self) -> int:
+        return int(self._table.numpy()[:, _COLUMNS["updates"]].sum())

@@ -1,0 +1,118 @@
+"""The evaluator's job: copy the weights, play that frozen copy, and save it if it is the best."""
+
+import math
+import statistics
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from a3c.learning.policy import Policy
+from a3c.runs import checkpoint, models
+from a3c.runs.checkpoint import Checkpoint, Evaluation
+from a3c.runs.folder import RunFolder
+from a3c.runtime.games import Game, play, seeded
+from a3c.runtime.job import Link
+from a3c.runtime.shared import Shared, Stream
+from a3c.settings.kinds import Rhythm
+
+NAME = "evaluator"
+FINISH = "finish"  # the order to evaluate the final weights, and then end
+GAMES = 5
+TARGET_GAMES = 10
+_SHORTEST_REST = 2.0
+# A greedy Atari agent can stand still until the episode cap, half an hour of game time away.
+_ATARI_PATIENCE = 2500
+
+
+class _Interrupted(Exception):
+    """A new order makes the games in progress pointless."""
+
+
+def run(shared: Shared, folder: RunFolder, device: str, cores: int, link: Link) -> None:
+    evaluator = _Evaluator(shared, folder, device, link)
+    share = min(1.0, cores / 10)  # of one core
+    every = Rhythm.of(shared.settings.eval_every) if shared.settings.eval_every else None
+    step, seconds, rested_at = shared.counters.steps, shared.seconds, 0.0
+    with suppress(_Interrupted):
+        while True:
+            evaluator.heed()
+            now = shared.counters.steps, shared.seconds
+            if every:
+                due = every.beats(*now) > every.beats(step, seconds)
+            else:
+                due = time.monotonic() >= rested_at
+            if not (due and now[0] > step):
+                time.sleep(0.05)
+                continue
+            (step, seconds), began, work = now, time.monotonic(), time.process_time()
+            evaluator.evaluate()
+            rested_at = began + max((time.process_time() - work) / share, _SHORTEST_REST)
+    if link.order == FINISH:
+        evaluator.order = FINISH
+        with suppress(_Interrupted):
+            evaluator.evaluate()
+    for env in evaluator.envs:
+        env.close()
+
+
+class _Evaluator:
+    def __init__(self, shared: Shared, folder: RunFolder, device: str, link: Link) -> None:
+        self._shared, self._folder, self._link = shared, folder, link
+        self.order: str | None = None  # the one that we are carrying out
+        rng = Stream.EVALUATOR.rng(shared.settings.seed, link.life, shared.first_step)
+        self._task, make = shared.environment()
+        self._policy = Policy(shared.local_model(device), rng if shared.settings.sample else None)
+        self.envs = []
+        for _ in range(GAMES):
+            self.envs.append(seeded(make(), rng))
+            link.beat()
+        best = checkpoint.load(folder.best).evaluation if folder.best.exists() else None
+        self._best = best.score if best else -math.inf
+
+    def heed(self) -> None:
+        self._link.beat()
+        if self._link.order != self.order:
+            raise _Interrupted
+
+    def evaluate(self) -> None:
+        snapshot = self._shared.snapshot(self._policy.model, self._task)
+        target = self._shared.settings.target_score
+        games = self._play(GAMES)
+        if target is not None and _mean(games) >= target:
+            games += self._play(TARGET_GAMES - GAMES)
+        mean, truncated = _mean(games), sum(game.truncated for game in games)
+        if not math.isfinite(mean):
+            message = "An evaluation game's score was not finite. Check the environment's rewards."
+            self._link.send("warning", code="non_finite", message=message)
+            return
+        self._save(replace(snapshot, evaluation=Evaluation(mean, len(games), truncated)), mean)
+        if self._task.stats.count:
+            self._link.send("frame_stats", stats=self._task.stats)
+        self._link.send(
+            "eval",
+            step=snapshot.step,
+            mean=mean,
+            best=self._best,
+            scores=[game.score for game in games],
+            lengths=[game.length for game in games],
+            truncated=truncated,
+        )
+
+    def _play(self, games: int) -> list[Game]:
+        patience = _ATARI_PATIENCE if self._task.rules else None
+        return list(play(self._policy, self.envs, games, patience, self.heed))
+
+    def _save(self, scored: Checkpoint, score: float) -> None:
+        settings, improved = self._shared.settings, score > self._best
+        if improved:
+            checkpoint.save(scored, self._folder.best)
+            self._best = score
+        if improved or not settings.save_max:
+            note = models.offer(scored, settings.save_model_dir, best_only=settings.save_max)
+            if note:
+                self._link.send("warning", code="model_kept", message=note)
+
+
+def _mean(games: list[Game]) -> float:
+    scores = [game.score for game in games]
+    return statistics.fmean(scores) if all(map(math.isfinite, scores)) else math.nan

@@ -1,0 +1,88 @@
+"""A job, and its life inside its own process."""
+
+import faulthandler
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import cv2
+import torch
+
+from a3c.errors import RunError
+
+# A message must go in one write: a writer killed halfway through one would block its reader.
+MAX_STACK_CHARS = 3000
+
+
+class Link:
+    """A job's own line to the supervisor. Jobs can be killed at any instant, so they share none."""
+
+    def __init__(self, pipe: Connection, life: int, stack: BinaryIO, timeout: float) -> None:
+        self.life = life  # how many times the job has been started before
+        self.order: str | None = None  # the supervisor's latest
+        self._pipe, self._stack, self._timeout = pipe, stack, timeout
+        self._next_beat = 0.0
+
+    def send(self, kind: str, **fields: Any) -> None:
+        try:
+            self._pipe.send({"kind": kind, **fields})
+        except OSError:
+            os._exit(1)  # the parent is gone
+
+    def beat(self) -> None:
+        """Call at every step, to show that the job is not stuck."""
+        if (now := time.monotonic()) >= self._next_beat:
+            self._next_beat = now + min(1.0, self._timeout / 8)
+            self.send("beat")
+            self.prepare_stack()
+
+    def prepare_stack(self) -> None:
+        """If no beat follows, leave our stack in a file. This works even inside stuck C code."""
+        self._stack.truncate(0)
+        faulthandler.dump_traceback_later(self._timeout / 2, file=self._stack)
+
+    def listen(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self.order = self._pipe.recv()
+        os._exit(1)  # the parent is gone, and must leave no orphan
+
+
+@dataclass(frozen=True)
+class Job:
+    name: int | str
+    run: Callable[[Link], None]  # returns once `link.order` asks it to
+
+
+def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: float) -> None:
+    """The main function of a job's process."""
+    # Ctrl-C reaches the whole process group, and the parent decides what it means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    cv2.setNumThreads(1)
+    with stack_path.open("ab", buffering=0) as stack:
+        link = Link(pipe, life, stack, timeout)
+        threading.Thread(target=link.listen, daemon=True).start()
+        faulthandler.enable(stack)
+        link.prepare_stack()
+        try:
+            job.run(link)
+        except RunError as error:
+            link.send("fatal", message=str(error)[-MAX_STACK_CHARS:])
+        except BaseException:
+            link.send("raised", stack=traceback.format_exc()[-MAX_STACK_CHARS:])
+        else:
+            link.send("done")
+        faulthandler.cancel_dump_traceback_later()
+        faulthandler.disable()

@@ -1,0 +1,75 @@
+"""Starting a clean process, whatever state the caller's is in."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import torch.multiprocessing  # noqa: F401  (lets shared tensors travel as arguments)
+
+from a3c.settings.kinds import choice
+
+_PRELOAD = ["torch", "cv2", "gymnasium", "ale_py", "psutil", "filelock"]
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def start_method() -> str:
+    """Never fork, which hangs after threads and fails after CUDA. Forkserver has neither, and its
+    children share one copy of torch. On macOS forking is unsafe even so, and Windows has none."""
+    methods = [name for name in multiprocessing.get_all_start_methods() if name != "fork"]
+    default = "forkserver" if sys.platform == "linux" else "spawn"
+    name = "A3C_START_METHOD"
+    return str(choice(*methods).read(os.environ.get(name, default), name))
+
+
+def start_process(target: Callable[..., None], *args: Any) -> BaseProcess:
+    context: Any = multiprocessing.get_context(start_method())
+    context.set_forkserver_preload(_PRELOAD)
+    process: BaseProcess = context.Process(target=target, args=args)
+    with _one_thread(), _main_hidden(), _ctrl_c_held():
+        process.start()
+    return process
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Libraries read these as they are imported, before any code of ours runs in the child."""
+    before = {name: os.environ[name] for name in _THREAD_LIMITS if name in os.environ}
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    try:
+        yield
+    finally:
+        for name in _THREAD_LIMITS:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """Or each child would run the caller's script again, unless it had a `__main__` guard."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """The child inherits the mask, and so cannot be interrupted while it imports torch."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # first, because starting it clears the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

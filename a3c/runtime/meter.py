@@ -1,0 +1,65 @@
+"""From the shared counters to `train` records."""
+
+from collections import deque
+
+from a3c.learning.optimizer import learning_rate
+from a3c.runs.records import Record
+from a3c.runtime.counters import PER_UPDATE
+from a3c.runtime.shared import Shared
+
+_RECENT_GAMES = 20  # the training score is the mean of at least so many of the latest games
+
+
+class Meter:
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._before, self.read_at = shared.counters.totals(), shared.seconds
+        self._weights = shared.weights.clone()
+        self._recent: deque[dict[str, float]] = deque()
+
+    @property
+    def has_news(self) -> bool:
+        return self._shared.counters.steps > self._before["steps"]
+
+    def read(self) -> Record:
+        """What has happened since the last reading. A mean of nothing is None."""
+        shared = self._shared
+        totals, now, weights = shared.counters.totals(), shared.seconds, shared.weights.clone()
+        new = {name: totals[name] - self._before[name] for name in totals}
+        steps, updates = int(totals["steps"]), int(totals["updates"])
+        means = {name: _ratio(new[name], new["updates"]) for name in PER_UPDATE}
+        unexplained = _ratio(means.pop("error_variance"), means.pop("return_variance"))
+        busy = new["env_seconds"] + new["act_seconds"] + new["learn_seconds"]
+        record = {
+            "kind": "train",
+            "step": steps,
+            "steps_per_second": _ratio(new["steps"], now - self.read_at) or 0.0,
+            "updates": updates,
+            "skipped_updates": int(new["skipped_updates"]),
+            "games": int(totals["games"]),
+            **self._recent_games(new),
+            "lr": learning_rate(shared.settings, steps, updates),
+            **means,
+            "explained_variance": None if unexplained is None else 1 - unexplained,
+            "weight_change": ((weights - self._weights).norm() / weights.norm()).item(),
+            "reward_fraction": _ratio(new["rewarded_steps"], new["steps"]),
+            "change_fraction": _ratio(new["changed_steps"], new["steps"]),
+            "top_action_fraction": _ratio(new["top_action_steps"], new["steps"]),
+            **{f"{p}_share": _ratio(new[f"{p}_seconds"], busy) for p in ("env", "act", "learn")},
+        }
+        self._before, self.read_at, self._weights = totals, now, weights
+        return record
+
+    def _recent_games(self, new: dict[str, float]) -> Record:
+        if new["games"]:
+            self._recent.append(new)
+        while sum(period["games"] for period in list(self._recent)[1:]) >= _RECENT_GAMES:
+            self._recent.popleft()
+        games, score, length = (
+            sum(period[name] for period in self._recent) for name in ("games", "score", "length")
+        )
+        return {"score": _ratio(score, games), "episode_length": _ratio(length, games)}
+
+
+def _ratio(amount: float | None, whole: float | None) -> float | None:
+    return amount / whole if amount is not None and whole else None

@@ -1,0 +1,97 @@
+"""Everything that the processes of one run have in common."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import replace
+
+import cloudpickle
+import numpy as np
+import torch
+
+from a3c.envs.task import Env, Task
+from a3c.learning.network import ActorCritic
+from a3c.learning.optimizer import new_moments
+from a3c.runs.checkpoint import Checkpoint, Progress
+from a3c.runtime.counters import Counters
+from a3c.settings import Settings
+
+
+class Stream(enum.IntEnum):
+    """Who draws random numbers. No two streams overlap, whatever the seeds."""
+
+    START = 0
+    WORKER = 1
+    EVALUATOR = 2
+    FRESH_GAMES = 3
+
+    def rng(self, seed: int, *identity: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, *identity)))
+
+
+class Shared:
+    """The tensors lie in shared memory, and nothing locks them: that is Hogwild."""
+
+    def __init__(self, settings: Settings, start: Checkpoint) -> None:
+        model = start.model
+        self.settings, self.architecture = settings, model.architecture
+        self.first_step = start.step
+        self.weights = model.weights.clone().share_memory_()
+        moments = new_moments(settings, len(self.weights)) if settings.shared_optimizer else {}
+        self.moments = {name: moment.share_memory_() for name, moment in moments.items()}
+        self.return_moments = torch.zeros(settings.workers, 3, dtype=torch.float64).share_memory_()
+        self.counters = Counters(settings.workers)
+        self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
+        self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
+        # Plain pickle cannot carry a class or function from the caller's script or notebook.
+        self._environment = cloudpickle.dumps((start.task, start.task.maker()))
+        if start.progress:
+            self._restore(start, start.progress)
+
+    @property
+    def seconds(self) -> float:
+        """The run's clock, which the parent keeps."""
+        return self._seconds.item()
+
+    @seconds.setter
+    def seconds(self, value: float) -> None:
+        self._seconds.fill_(value)
+
+    def environment(self) -> tuple[Task, Callable[[], Env]]:
+        """This process's own copy of the task, and the function that makes its environment."""
+        task, make = cloudpickle.loads(self._environment)
+        return task, make
+
+    def local_model(self, device: str = "cpu") -> ActorCritic:
+        if device != "cpu":
+            torch.cuda.set_device(device)  # or this process would take memory on GPU 0 as well
+        model = ActorCritic(self.architecture, device)
+        for name, buffer in model.named_buffers():
+            buffer.copy_(torch.from_numpy(self._buffers[name]))
+        self.pull(model)
+        return model
+
+    def pull(self, model: ActorCritic) -> int:
+        """Copy the weights into a local model. Returns how many updates they have had."""
+        updates = self.counters.updates
+        model.weights.copy_(self.weights)
+        return updates
+
+    def snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
+        self.pull(model)
+        return Checkpoint(model, task, self.counters.steps, self.seconds)
+
+    def full_snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
+        progress = Progress(
+            updates=self.counters.updates,
+            games=int(self.counters.totals()["games"]),
+            moments={name: model.unflatten(flat.clone()) for name, flat in self.moments.items()},
+            return_moments=self.return_moments.mean(0).tolist(),
+        )
+        return replace(self.snapshot(model, task), progress=progress)
+
+    def _restore(self, start: Checkpoint, progress: Progress) -> None:
+        self.counters.carry_over(steps=start.step, updates=progress.updates, games=progress.games)
+        self.return_moments[:] = torch.tensor(progress.return_moments, dtype=torch.float64)
+        for kind in self.moments.keys() & progress.moments.keys():
+            for name, view in start.model.unflatten(self.moments[kind]).items():
+                view.copy_(progress.moments[kind][name])

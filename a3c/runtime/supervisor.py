@@ -1,0 +1,205 @@
+"""Starts jobs, passes on their messages, and restarts those that die or hang. It knows no RL."""
+
+import multiprocessing
+import shutil
+import signal
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from a3c.runs.files import writing
+from a3c.runs.prose import job_name
+from a3c.runtime.job import MAX_STACK_CHARS, Job, run_job
+from a3c.runtime.launch import start_process
+
+Message = dict[str, Any]
+Name = int | str
+
+_DEATHS, _DEATH_WINDOW = 3, 60.0  # so many deaths in so many seconds of life end the run
+_START_ALLOWANCE = 120.0  # extra seconds before the first beat: imports can be slow
+_LONGEST_TICK = 0.5
+
+
+@dataclass
+class _Child:
+    process: BaseProcess
+    handle: psutil.Process | None  # knows the truth even if the forkserver has been killed
+    pipe: Connection
+    stack_path: Path
+    born: float
+    last_beat: float
+    deadline: float
+    last_words: Message = field(default_factory=dict)
+
+
+class Supervisor:
+    def __init__(self, jobs: list[Job], scratch: Path, hang_timeout: float) -> None:
+        self.failure: str | None = None  # why the run cannot go on
+        self._jobs = {job.name: job for job in jobs}
+        self._scratch, self._timeout = scratch, hang_timeout
+        self._waiting = list(self._jobs)
+        self._children: dict[Name, _Child] = {}
+        self._orders: dict[Name, str] = {}
+        self._lifetimes: dict[Name, list[float]] = {name: [] for name in self._jobs}
+        self._stacks_told: set[int] = set()
+        self._clock, self._last_tick = 0.0, time.monotonic()
+
+    @property
+    def unfinished(self) -> set[Name]:
+        return {*self._waiting, *self._children}
+
+    def poll(self, timeout: float) -> list[Message]:
+        """Wait for news: the jobs' own messages, and `worker_started` and `worker_died` events."""
+        news: list[Message] = []
+        if self._waiting and not self.failure:  # one at a time, so that Ctrl-C is heard between
+            self._start(self._waiting.pop(0), news)
+            timeout = 0
+        ready = wait([child.pipe for child in self._children.values()], timeout)
+        # This clock stands still while we do, so Ctrl-Z or a closed lid is not taken for a hang.
+        now = time.monotonic()
+        self._clock += min(now - self._last_tick, _LONGEST_TICK)
+        self._last_tick = now
+        for name, child in list(self._children.items()):
+            # A dead job's pipe stays open if its environment has started processes of its own.
+            if not (self._receive(child, news) if child.pipe in ready else _is_alive(child)):
+                self._receive(child, news)
+                self._bury(name, news, hung=False)
+            elif self._clock > child.deadline:
+                self._bury(name, news, hung=True)
+        return news
+
+    def tell(self, name: Name, order: str) -> None:
+        """Set a job's `link.order`, now and after any restart."""
+        self._orders[name] = order
+        if name in self._children:
+            with suppress(OSError):
+                self._children[name].pipe.send(order)
+
+    def stop(self, names: Collection[Name], grace: float = 3.0) -> list[Message]:
+        """Ask these jobs to stop, and kill those that have not in time. Returns their messages."""
+        news: list[Message] = []
+        self._waiting = [name for name in self._waiting if name not in names]
+        for name in names:
+            self.tell(name, "stop")
+        children = [self._children.pop(name) for name in names if name in self._children]
+        deadline = time.monotonic() + grace
+        for child in children:
+            while child.pipe.poll(max(0, deadline - time.monotonic())):
+                if not self._receive(child, news) or child.last_words:
+                    break
+            _kill(child)
+        for child in children:
+            child.process.join(1)
+            child.pipe.close()
+        if not self.unfinished:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+        return news
+
+    def _start(self, name: Name, news: list[Message]) -> None:
+        stack_path = self._scratch / f"{name}.txt"
+        with writing(stack_path):
+            self._scratch.mkdir(exist_ok=True)
+            stack_path.write_bytes(b"")
+        pipe, far_end = multiprocessing.Pipe()
+        life = len(self._lifetimes[name])
+        try:
+            with far_end:
+                arguments = (self._jobs[name], far_end, life, stack_path, self._timeout)
+                process = start_process(run_job, *arguments)
+        except (OSError, EOFError) as error:  # out of memory, or the forkserver was just killed
+            self._count_death(name, 0, f"could not be started ({error!r})")
+            return
+        handle = None
+        with suppress(psutil.NoSuchProcess):
+            handle = psutil.Process(process.pid)
+        now = self._clock
+        deadline = now + self._timeout + _START_ALLOWANCE
+        self._children[name] = _Child(process, handle, pipe, stack_path, now, now, deadline)
+        if name in self._orders:
+            self.tell(name, self._orders[name])
+        news.append(
+            {"kind": "event", "event": "worker_started", "worker": name, "pid": process.pid}
+        )
+
+    def _receive(self, child: _Child, news: list[Message]) -> bool:
+        """Read what is waiting. False once the other end has closed."""
+        try:
+            while child.pipe.poll():
+                message = child.pipe.recv()
+                if message["kind"] == "beat":
+                    child.last_beat, child.deadline = self._clock, self._clock + self._timeout
+                elif message["kind"] in ("done", "raised", "fatal"):
+                    child.last_words = message
+                else:
+                    news.append(message)
+        except (EOFError, OSError):
+            return False
+        return True
+
+    def _bury(self, name: Name, news: list[Message], *, hung: bool) -> None:
+        child = self._children.pop(name)
+        if not hung:
+            child.process.join(1)  # let it finish dying, so that the exit code is its own
+        _kill(child)
+        child.process.join(1)
+        child.pipe.close()
+        if child.last_words.get("kind") == "done":
+            return
+        if child.last_words.get("kind") == "fatal":
+            self.failure = self.failure or child.last_words["message"]
+            return
+
+        code, killer = child.process.exitcode, None
+        stack = child.last_words.get("stack", "").rstrip()
+        if stack:
+            cause = f"raised {_exception_in(stack)}"
+        else:
+            with suppress(OSError):
+                stack = child.stack_path.read_text("utf-8", "replace")[:MAX_STACK_CHARS].rstrip()
+            with suppress(ValueError):
+                killer = None if hung else signal.Signals(-(code or 0)).name
+            cause = f"was killed by {killer}" if killer else f"exited with status {code}"
+            if hung:
+                cause = f"hung for {self._timeout:g} s (if it is only slow, raise --hang-timeout)"
+        restart = self._count_death(name, child.last_beat - child.born, cause)
+        told = hash(stack) in self._stacks_told  # 16 workers with one bug need one traceback
+        self._stacks_told.add(hash(stack))
+        death = {"worker": name, "pid": child.process.pid, "signal": killer, "cause": cause}
+        death |= {"stack": None if told else stack or None, "restart": restart}
+        news.append({"kind": "event", "event": "worker_died", **death})
+
+    def _count_death(self, name: Name, lifetime: float, cause: str) -> bool:
+        """Time spent hung is not life, or a job that always hangs would be restarted for ever."""
+        lifetimes = self._lifetimes[name]
+        lifetimes.append(lifetime)
+        if len(lifetimes) >= _DEATHS and sum(lifetimes[1 - _DEATHS :]) < _DEATH_WINDOW:
+            self.failure = self.failure or (
+                f"Giving up: {job_name(name)} died {_DEATHS} times within {_DEATH_WINDOW:g} s. "
+                f"The last time it {cause}."
+            )
+        if not self.failure:
+            self._waiting.append(name)
+        return not self.failure
+
+
+def _exception_in(stack: str) -> str:
+    """The first line after the last frame of a traceback."""
+    after = stack.rpartition("\n  ")[2].splitlines()
+    return after[min(1, len(after) - 1)][:200]
+
+
+def _is_alive(child: _Child) -> bool:
+    return child.handle is not None and child.handle.is_running()
+
+
+def _kill(child: _Child) -> None:
+    if child.handle:
+        with suppress(psutil.NoSuchProcess):
+            child.handle.kill()

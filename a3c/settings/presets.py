@@ -1,0 +1,69 @@
+"""The two presets: their defaults for the settings, and the constants that have no flag."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from a3c.settings.fields import Settings
+
+CLASSIC_DEFAULTS = {
+    "envs_per_worker": 1,
+    "hidden_size": 512,
+    "num_steps": 20,
+    "tau": 1.0,
+    "value_coef": 0.5,
+    "reward_scaling": False,
+    "lr": 1e-4,
+    "lr_schedule": "constant",
+}
+CLASSIC_EPISODE_CAP = 10_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    adam_beta1: float
+    adam_eps: float
+    rmsprop_eps: float
+    warmup_updates: int
+    max_gradient_norm: float
+    fresh_replay: bool  # pull the weights again between acting and learning
+    normalise_advantages: bool
+    sum_over_time: bool  # the loss is a sum over a rollout's steps, not their mean
+    n_step_critic: bool  # the critic learns the n-step return, whatever lambda the actor uses
+
+
+def recipe_for(settings: Settings) -> Recipe:
+    fast = settings.preset == "fast"
+    return Recipe(
+        # Stale gradients act like momentum, so more workers want less of the real thing.
+        adam_beta1=_by_workers(settings.workers, two=0.9, sixteen=0.5) if fast else 0.9,
+        adam_eps=1e-6 if fast else 1e-3,
+        rmsprop_eps=1e-5 if fast else 0.1,
+        warmup_updates=100 if fast else 1,
+        max_gradient_norm=1.0 if fast else math.inf,
+        fresh_replay=fast,
+        normalise_advantages=fast,
+        sum_over_time=not fast,
+        n_step_critic=not fast,
+    )
+
+
+def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
+    """Fill in whatever the parsed settings in `given` leave open."""
+    workers = given.get("workers", cores)
+    defaults: dict[str, Any] = {"workers": workers, "rewards": "clip" if atari else "raw"}
+    if given.get("preset") == "classic":
+        defaults |= CLASSIC_DEFAULTS
+        if atari:
+            defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
+    else:
+        defaults["envs_per_worker"] = round(_by_workers(workers, two=8, sixteen=4))
+        defaults["lr"] = round(_by_workers(workers, two=8e-4, sixteen=5e-4), 6)
+    return Settings(**{**defaults, **given})
+
+
+def _by_workers(workers: int, *, two: float, sixteen: float) -> float:
+    """Interpolate between two tuned worker counts, by doublings; constant beyond them."""
+    share = min(max(math.log2(workers / 2) / 3, 0), 1)
+    return two + share * (sixteen - two)

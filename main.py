@@ -1,0 +1,6 @@
+"""Train an agent: `python main.py --help`."""
+
+from a3c.cli import main
+
+if __name__ == "__main__":
+    main()
