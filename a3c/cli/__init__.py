@@ -13,7 +13,7 @@ COMMANDS = {"train": train, "eval": evaluate}
 
 def main(args: list[str] | None = None) -> None:
     args = sys.argv[1:] if args is None else args
-    command, name = train, "a3c"
+    command, name = COMMANDS["train"], "a3c"
     if args and args[0] in COMMANDS:
         command, name, args = COMMANDS[args[0]], f"a3c {args[0]}", args[1:]
     try:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from a3c.cli.options import CONTEXT, Command, flags
+from a3c.runtime import launch
 from a3c.settings import OPTIONS, parse
 from a3c.version import __version__
 
@@ -33,6 +34,7 @@ def train(resume: str | None, settings: str | None, **typed: Any) -> None:
       eval    Play games with a saved model.
     """
     parse(typed)  # refuse a bad value now, and not after torch has loaded
+    launch.warm_up()
 
     from a3c import api
 

@@ -41,7 +41,7 @@ class Rules:
         if unknown := sorted(set(kwargs) - set(_KWARGS)):
             raise InputError(f"--env-kwargs: Atari takes {', '.join(_KWARGS)}; not {unknown[0]}.")
         given = {key: _KWARGS[key].read(kwargs[key], f"--env-kwargs: {key}") for key in kwargs}
-        skips = given.get("frameskip", atari.skips)
+        skips: tuple[int, ...] = given.get("frameskip") or atari.skips or ()
         if "frameskip" in given and len(skips) > 1:  # [low, high), as Gymnasium has it
             skips = tuple(range(skips[0], skips[1]))
             if not skips:
@@ -50,7 +50,7 @@ class Rules:
             game=atari.game,
             rom=atari.rom,
             skips=skips or (skip_rate,),
-            own_skip=skips is not None,
+            own_skip=bool(skips),
             sticky=given.get("repeat_action_probability", atari.sticky),
             full_action_space=given.get("full_action_space", False),
             mode=given.get("mode"),

@@ -26,7 +26,7 @@ class FrameStats:
         self.count += 1
         self.mean = decay * self.mean + (1 - decay) * float(frame.mean())
         self.std = decay * self.std + (1 - decay) * float(frame.std())
-        weight = 1 - decay**self.count
+        weight: float = 1 - decay**self.count
         return (frame - self.mean / weight) / (self.std / weight + 1e-8)
 
 

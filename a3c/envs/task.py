@@ -84,7 +84,8 @@ class Task:
         if isinstance(spec.entry_point, str):
             # Looked up here, because "__main__:Class" means something else in a worker.
             with guarded(self.id):
-                spec = replace(spec, entry_point=load_env_creator(spec.entry_point))
+                creator: Any = load_env_creator(spec.entry_point)
+            spec = replace(spec, entry_point=creator)
         return functools.partial(_make_other, spec, self.kwargs, self.episode_cap)
 
 

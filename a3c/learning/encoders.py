@@ -59,22 +59,37 @@ class PatchEncoder(Encoder):
         self.scale.copy_(1 / patches.sub_(self.mean).std().clamp(min=1.0))
 
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
-        count = len(observations)
-        pixels = _cut_into_patches(observations).float().sub_(self.mean).mul_(self.scale)
-        # A 4x4 convolution of stride 4, as one matrix product.
-        patches = self.patches(pixels.view(-1, 32)).relu_().view(count, 400, 16)
+        # A 4x4 convolution of stride 4, as one matrix product. The normalisation is applied to the
+        # weights, which are far fewer than the pixels: ((x - mean) scale) W = x W' - mean W'.
+        weight = self.patches.weight * self.scale
+        patches = _cut_into_patches(observations).float() @ weight
+        patches = patches.add_(self.patches.bias - self.mean @ weight).relu_()
 
-        grid = self.grid(patches.view(count, 20, 20, 16).permute(0, 3, 1, 2))
-        grid = grid.permute(0, 2, 3, 1).reshape(count, -1)  # channels last, so nothing is copied
-        grid = F.layer_norm(grid, grid.shape[1:]).relu_()
+        grid = F.layer_norm(self._convolve(patches), [9 * 9 * 32]).relu_()
 
         # Each channel's centre of mass: where the ball is, as two numbers.
-        sums = self.coordinates.expand(count, -1, -1).bmm(patches * patches)
+        sums = self.coordinates.expand(len(patches), -1, -1).bmm(patches * patches.detach())
+        if sums.requires_grad:  # a square's gradient is twice that; it is cheaper to double here
+            sums = 2 * sums - sums.detach()
         positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
 
         features = self.from_grid(grid).add(self.from_positions(positions), alpha=2)
         features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
         return F.relu(self.norm(features))
+
+    def _convolve(self, patches: Tensor) -> Tensor:
+        """[N, 400, 16] to [N, 9 * 9 * 32], with the channels last."""
+        image = patches.view(-1, 20, 20, 16)
+        if torch.is_grad_enabled():
+            return (
+                F.conv2d(image.permute(0, 3, 1, 2), self.grid.weight, self.grid.bias, stride=2)
+                .permute(0, 2, 3, 1)
+                .flatten(1)
+            )
+        # While acting, a convolution takes longer to set up than to do: gather and multiply.
+        windows = image.unfold(1, 4, 2).unfold(2, 4, 2).permute(0, 1, 2, 4, 5, 3).reshape(-1, 256)
+        kernels = self.grid.weight.permute(0, 2, 3, 1).flatten(1)
+        return F.linear(windows, kernels, self.grid.bias).view(len(patches), -1)
 
 
 class ClassicEncoder(Encoder):

@@ -30,7 +30,7 @@ class Learner:
         gradient = self.model.gradient.zero_()
         square_before = self._advantage_square
         loss, metrics = self.loss(rollout, rewards)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         for part, piece in zip(PARTS, gradient.split(self._part_sizes), strict=True):
             metrics[f"grad_norm_{part}"] = piece.norm()
         found = dict(zip(metrics, torch.stack(list(metrics.values())).tolist(), strict=True))
@@ -120,7 +120,7 @@ class Learner:
             self._put(np.zeros((1, len(envs)), bool)),
             tuple(part[self._put(envs)] for part in replay.states[t]),
         )
-        return output.values[0].cpu().numpy()
+        return np.asarray(output.values[0].cpu())
 
     def _normalise(self, advantage: np.ndarray) -> np.ndarray:
         """Divide by a running RMS: a rollout's own would blow up the noise in a quiet one."""

@@ -46,7 +46,7 @@ class Console:
         )
         with suppress(OSError), live if self._live else nullcontext():  # a closed pipe, say
             while (record := self._queue.get()) is not None:
-                self._latest[record.get("event", record["kind"])] = record
+                self._latest[record.get("event") or record["kind"]] = record
                 self._show(record)
                 if self._live and "run_started" in self._latest:
                     live.update(self._panel(), refresh=True)

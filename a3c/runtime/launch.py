@@ -7,16 +7,19 @@ import sys
 import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from multiprocessing import resource_tracker
+from multiprocessing import forkserver, resource_tracker
 from multiprocessing.process import BaseProcess
 from typing import Any
-
-import torch.multiprocessing  # noqa: F401  (lets shared tensors travel as arguments)
 
 from a3c.settings.kinds import choice
 
 _PRELOAD = ["torch", "cv2", "gymnasium", "ale_py", "psutil", "filelock"]
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_CHILD_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    # Left alone, glibc hands each replay's large tensors back to the kernel, and then pays a page
+    # fault for every 4 kB of the next one's.
+    **dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**30)),
+}
 
 
 def start_method() -> str:
@@ -28,24 +31,32 @@ def start_method() -> str:
     return str(choice(*methods).read(os.environ.get(name, default), name))
 
 
+def warm_up() -> None:
+    """Let the forkserver import torch while this process does the same."""
+    if start_method() == "forkserver":
+        forkserver.set_forkserver_preload(_PRELOAD)
+        with _child_environment(), _ctrl_c_held():
+            forkserver.ensure_running()
+
+
 def start_process(target: Callable[..., None], *args: Any) -> BaseProcess:
     context: Any = multiprocessing.get_context(start_method())
-    context.set_forkserver_preload(_PRELOAD)
+    warm_up()
     process: BaseProcess = context.Process(target=target, args=args)
-    with _one_thread(), _main_hidden(), _ctrl_c_held():
+    with _child_environment(), _main_hidden(), _ctrl_c_held():
         process.start()
     return process
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def _child_environment() -> Iterator[None]:
     """Libraries read these as they are imported, before any code of ours runs in the child."""
-    before = {name: os.environ[name] for name in _THREAD_LIMITS if name in os.environ}
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    before = {name: os.environ[name] for name in _CHILD_ENVIRONMENT if name in os.environ}
+    os.environ.update(_CHILD_ENVIRONMENT)
     try:
         yield
     finally:
-        for name in _THREAD_LIMITS:
+        for name in _CHILD_ENVIRONMENT:
             del os.environ[name]
         os.environ.update(before)
 

@@ -50,7 +50,7 @@ class Shared:
     @property
     def seconds(self) -> float:
         """The run's clock, which the parent keeps."""
-        return self._seconds.item()
+        return float(self._seconds)
 
     @seconds.setter
     def seconds(self, value: float) -> None:

@@ -55,7 +55,9 @@ class Settings:
 
     # Who plays it
     workers: int = _set(2, whole(1, 1024), "-w", "Worker processes.")
-    envs_per_worker: int = _set(8, whole(1, 1024), "", "Environments that a worker steps together.")
+    envs_per_worker: int = _set(
+        16, whole(1, 1024), "", "Environments that a worker steps together."
+    )
     gpu_ids: tuple[int, ...] = _set(
         (-1,), wholes(-1, 1023), "-gp", "GPUs dealt to the workers in turn; -1 is the CPU."
     )
@@ -72,7 +74,7 @@ class Settings:
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
 
     # The loss
-    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps in a rollout.")
+    num_steps: int = _set(16, whole(1, 10_000), "-ns", "Steps in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths dealt to the workers in turn."
     )

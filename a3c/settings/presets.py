@@ -58,7 +58,7 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
         if atari:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
-        defaults["envs_per_worker"] = round(_by_workers(workers, two=8, sixteen=4))
+        defaults["envs_per_worker"] = round(_by_workers(workers, two=16, sixteen=8))
         defaults["lr"] = round(_by_workers(workers, two=8e-4, sixteen=5e-4), 6)
     return Settings(**{**defaults, **given})
 
