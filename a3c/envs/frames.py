@@ -27,7 +27,8 @@ class FrameStats:
         self.mean = decay * self.mean + (1 - decay) * float(frame.mean())
         self.std = decay * self.std + (1 - decay) * float(frame.std())
         weight: float = 1 - decay**self.count
-        return (frame - self.mean / weight) / (self.std / weight + 1e-8)
+        mean, std = self.mean / weight, self.std / weight
+        return np.asarray((frame - mean) / (std + 1e-8))
 
 
 class FastFrames:

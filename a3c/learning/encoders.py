@@ -63,7 +63,7 @@ class PatchEncoder(Encoder):
         # weights, which are far fewer than the pixels: ((x - mean) scale) W = x W' - mean W'.
         weight = self.patches.weight * self.scale
         patches = _cut_into_patches(observations).float() @ weight
-        patches = patches.add_(self.patches.bias - self.mean @ weight).relu_()
+        patches = patches.sub_(self.mean @ weight - self.patches.bias).relu_()
 
         grid = F.layer_norm(self._convolve(patches), [9 * 9 * 32]).relu_()
 
@@ -146,7 +146,7 @@ class VectorEncoder(Encoder):
         # A good agent goes far beyond what random play saw. asinh keeps such values apart, and
         # small, where clipping would merge them.
         x = ((observations.float() - self.mean) * self.scale).asinh()
-        return F.relu(self.second(F.relu(self.first(x))))
+        return F.relu(F.layer_norm(self.second(F.relu(self.first(x))), [self.width]))
 
 
 def orthogonal(weight: Tensor, gain: float) -> None:

@@ -128,7 +128,8 @@ class Learner:
         square = float(np.square(centred).mean())
         before = square if self._advantage_square is None else self._advantage_square
         self._advantage_square = _RMS_DECAY * before + (1 - _RMS_DECAY) * square
-        return centred / max(math.sqrt(self._advantage_square), _RMS_FLOOR)
+        centred /= max(math.sqrt(self._advantage_square), _RMS_FLOOR)
+        return centred
 
     def _put(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.model.device)

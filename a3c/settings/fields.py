@@ -74,7 +74,7 @@ class Settings:
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
 
     # The loss
-    num_steps: int = _set(16, whole(1, 10_000), "-ns", "Steps in a rollout.")
+    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths dealt to the workers in turn."
     )
@@ -129,6 +129,11 @@ class Settings:
             raise InputError(f"--lr-schedule {self.lr_schedule} needs --max-steps to end at.")
         if self.amsgrad and self.optimizer != "Adam":
             raise InputError("--amsgrad is a form of Adam: drop it, or --optimizer RMSprop.")
+
+    @property
+    def schedule_ends_at(self) -> int | None:
+        """The step at which the learning rate reaches 0, if it ever does."""
+        return self.max_steps if self.lr_schedule in ("linear", "cosine") else None
 
     def rollout_length(self, worker: int) -> int:
         lengths = self.distributed_step_size or (self.num_steps,)

@@ -18,6 +18,8 @@ CLASSIC_DEFAULTS = {
     "lr_schedule": "constant",
 }
 CLASSIC_EPISODE_CAP = 10_000
+# Control tasks pay at every step, and the critic's gradient would drown the actor's.
+VECTOR_DEFAULTS = {"num_steps": 16, "value_coef": 0.1}
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,10 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
         if atari:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
-        defaults["envs_per_worker"] = round(_by_workers(workers, two=16, sixteen=8))
+        defaults["envs_per_worker"] = round(_by_workers(workers, two=16, sixteen=4))
         defaults["lr"] = round(_by_workers(workers, two=8e-4, sixteen=5e-4), 6)
+        if not atari:
+            defaults |= VECTOR_DEFAULTS
     return Settings(**{**defaults, **given})
 
 
