@@ -33,6 +33,7 @@ class Plan:
     start: Checkpoint
     resumed: RunFolder | None = None
     loaded: Path | None = None
+    untrained_score: float | None = None  # of random play, if it finished enough games to tell
     devices: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)  # by code
 
@@ -81,7 +82,7 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     """`given` is what was typed, on top of any settings file."""
     settings = _resolve(given)
     if not settings.load:
-        return _checked(Plan(settings, _fresh_start(settings)), typed)
+        return _checked(_from_scratch(settings), typed)
     path = models.find(settings.load_model_dir, settings.env)
     source = checkpoint.load(path, settings.env, settings.env_config)
     shape = {name: getattr(source.model.architecture, name) for name in _FIXED_BY_MODEL}
@@ -118,7 +119,7 @@ def _refuse_changes(
             )
 
 
-def _fresh_start(settings: Settings) -> Checkpoint:
+def _from_scratch(settings: Settings) -> Plan:
     task, rng = Task.of(settings), Stream.START.rng(settings.seed)
     with guarded(task.id), task.maker()() as env:
         architecture = architecture_for(env, settings.preset, settings.core, settings.hidden_size)
@@ -131,7 +132,8 @@ def _fresh_start(settings: Settings) -> Checkpoint:
         model = ActorCritic(architecture)
         model.initialise()
     model.encoder.calibrate(torch.from_numpy(sample.observations))
-    return Checkpoint(model, task)
+    score = sum(sample.scores) / len(sample.scores) if len(sample.scores) >= 2 else None
+    return Plan(settings, Checkpoint(model, task), untrained_score=score)
 
 
 def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:

@@ -107,6 +107,8 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
             envs_per_worker=settings.envs_per_worker,
             devices=list(dict.fromkeys(plan.devices)),
             parameters=len(shared.weights),
+            untrained_score=plan.untrained_score,
+            schedule_ends_at=settings.schedule_ends_at,
             resumed=plan.resumed is not None,
             loaded=plan.loaded and str(plan.loaded),
             folder=str(folder.path),

@@ -4,11 +4,12 @@ import sys
 
 import click
 
+from a3c.cli.doctor import doctor
 from a3c.cli.evaluate import evaluate
 from a3c.cli.train import train
 from a3c.errors import InputError, RunError
 
-COMMANDS = {"train": train, "eval": evaluate}
+COMMANDS = {"train": train, "eval": evaluate, "doctor": doctor}
 
 
 def main(args: list[str] | None = None) -> None:

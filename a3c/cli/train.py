@@ -32,6 +32,7 @@ def train(resume: str | None, settings: str | None, **typed: Any) -> None:
     \b
     Other commands, each with its own --help:
       eval    Play games with a saved model.
+      doctor  Check an environment before training, or say why a run is not learning.
     """
     parse(typed)  # refuse a bad value now, and not after torch has loaded
     launch.warm_up()

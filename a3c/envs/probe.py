@@ -13,20 +13,21 @@ _MAX_SECONDS = 10  # a slow simulator should not hold up the start for minutes
 class Sample(NamedTuple):
     observations: np.ndarray
     rewards: np.ndarray
-    games: int
+    scores: list[float]  # of the games that ended
 
 
 def play_randomly(env: Env, seed: int, steps: int = 1000) -> Sample:
     deadline = time.monotonic() + _MAX_SECONDS
     env.action_space.seed(seed)
-    observations, rewards, games = [np.array(env.reset(seed=seed)[0])], [], 0
+    observations, rewards, scores, score = [np.array(env.reset(seed=seed)[0])], [], [], 0.0
     for _ in range(steps):
         observation, reward, over, cut, _ = env.step(env.action_space.sample())
+        score += float(reward)
         if over or cut:
-            games += 1
-            observation = env.reset()[0]
+            scores.append(score)
+            observation, score = env.reset()[0], 0.0
         observations.append(np.array(observation))
         rewards.append(float(reward))
         if time.monotonic() > deadline:
             break
-    return Sample(np.stack(observations), np.array(rewards), games)
+    return Sample(np.stack(observations), np.array(rewards), scores)

@@ -97,6 +97,7 @@ class Actor:
             "steps": r.actions.size,
             "games": len(games),
             "score": sum(score for score, _ in games),
+            "score_square": sum(score * score for score, _ in games),
             "length": sum(length for _, length in games),
             "rewarded_steps": int(np.count_nonzero(r.rewards)),
             "changed_steps": int(np.count_nonzero(changed)),

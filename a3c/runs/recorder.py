@@ -1,9 +1,12 @@
 """The one writer of a run's logs: each record goes to metrics.jsonl and to every view of it."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from a3c.errors import InputError
 from a3c.runs import records
 from a3c.runs.console import Console
+from a3c.runs.diagnosis import History, faults
 from a3c.runs.folder import RunFolder
 from a3c.runs.records import Record
 from a3c.runs.tensorboard import Board
@@ -15,6 +18,12 @@ class Recorder:
         self._metrics = folder.metrics
         records.drop_torn_line(folder.metrics)
         records.drop_torn_line(folder.path / "log.txt")
+        self._history = History()
+        if folder.metrics.exists():
+            # A damaged record costs the diagnosis its memory, and is no reason not to train.
+            with suppress(InputError, KeyError, TypeError):
+                for record in records.read(folder.metrics):
+                    self._history.add(record)
         self._text = TextLog([folder.path / "log.txt", shared_log])
         self.board = Board(folder.path, first_step)
         self._console = Console()
@@ -31,6 +40,11 @@ class Recorder:
         records.append(self._metrics, record)
         self._text.write(record)
         self.board.write(record)
+        self._history.add(record)
+        if record["kind"] == "train":
+            stamp = {"step": record["step"], "time": record["time"]}
+            for code, message in faults(self._history).items():
+                self.write({"kind": "warning", **stamp, "code": code, "message": message})
 
     def close(self) -> None:
         self._console.close()

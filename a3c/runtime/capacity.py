@@ -13,6 +13,7 @@ from a3c.settings import Settings
 
 _MB = 10**6
 _PROCESS = {"forkserver": 50 * _MB, "spawn": 230 * _MB}
+_OTHERS = 400 * _MB  # the parent and the evaluator
 _EMULATOR = 2 * _MB
 # What one step of a rollout holds while it is replayed, apart from the core's share.
 _ATARI_STEP = {"fast": 300_000, "classic": 2_500_000}
@@ -43,17 +44,20 @@ def check(settings: Settings, architecture: Architecture) -> None:
             f"The model and its optimizer need {size(shared)} of shared memory, and /dev/shm has "
             f"{size(free)} free. In Docker, add --shm-size={max(256, 2 * shared // _MB)}m."
         )
-    each, memory = worker_bytes(settings, architecture), machine.usable_memory()
-    fixed = shared + 2 * _PROCESS["spawn"]  # the parent and the evaluator
-    if (needed := fixed + settings.workers * each) > memory:
-        fitting = (memory - fixed) // each
+    if (fitting := workers_that_fit(settings, architecture)) < settings.workers:
+        needed = shared + _OTHERS + settings.workers * worker_bytes(settings, architecture)
         cure = f"--workers {fitting} would fit"
         if fitting < 1:
             cure = "Lower --envs-per-worker, --num-steps or --hidden-size"
         raise InputError(
             f"--workers {settings.workers} needs about {size(needed)} of memory, and "
-            f"{size(memory)} is available. {cure}."
+            f"{size(machine.usable_memory())} is available. {cure}."
         )
+
+
+def workers_that_fit(settings: Settings, architecture: Architecture) -> int:
+    spare = machine.usable_memory() - shared_bytes(settings, architecture) - _OTHERS
+    return spare // worker_bytes(settings, architecture)
 
 
 def size(count: int) -> str:

@@ -7,7 +7,7 @@ import torch
 from a3c.learning.network import PARTS
 
 TOTALS = (
-    *("steps", "updates", "skipped_updates", "games", "score", "length"),
+    *("steps", "updates", "skipped_updates", "games", "score", "score_square", "length"),
     *("rewarded_steps", "changed_steps", "top_action_steps"),
     *("env_seconds", "act_seconds", "learn_seconds"),
 )

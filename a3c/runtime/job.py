@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -19,7 +20,8 @@ import torch
 from a3c.errors import RunError
 
 # A message must go in one write: a writer killed halfway through one would block its reader.
-MAX_STACK_CHARS = 3000
+_MAX_STACK_CHARS = 3000
+DUMP_AND_DIE = "dump and die"
 
 
 class Link:
@@ -42,18 +44,13 @@ class Link:
         if (now := time.monotonic()) >= self._next_beat:
             self._next_beat = now + min(1.0, self._timeout / 8)
             self.send("beat")
-            self.prepare_stack()
-
-    def prepare_stack(self) -> None:
-        """If no beat follows, leave our stack in a file. This works even inside stuck C code."""
-        self._stack.truncate(0)
-        faulthandler.dump_traceback_later(self._timeout / 2, file=self._stack)
 
     def listen(self) -> None:
         with suppress(EOFError, OSError):
-            while True:
-                self.order = self._pipe.recv()
-        os._exit(1)  # the parent is gone, and must leave no orphan
+            while (order := self._pipe.recv()) != DUMP_AND_DIE:
+                self.order = order
+            faulthandler.dump_traceback(self._stack)
+        os._exit(1)  # also if the parent is gone: it must leave no orphan
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: fl
     """The main function of a job's process."""
     # Ctrl-C reaches the whole process group, and the parent decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(signal, "pthread_sigmask"):
+    if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
@@ -75,14 +72,13 @@ def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: fl
         link = Link(pipe, life, stack, timeout)
         threading.Thread(target=link.listen, daemon=True).start()
         faulthandler.enable(stack)
-        link.prepare_stack()
+        if sys.platform != "win32":  # a signal gets through even to stuck C code
+            faulthandler.register(signal.SIGUSR1, stack, chain=True)
         try:
             job.run(link)
         except RunError as error:
-            link.send("fatal", message=str(error)[-MAX_STACK_CHARS:])
+            link.send("fatal", message=str(error)[-_MAX_STACK_CHARS:])
         except BaseException:
-            link.send("raised", stack=traceback.format_exc()[-MAX_STACK_CHARS:])
+            link.send("raised", stack=traceback.format_exc()[-_MAX_STACK_CHARS:])
         else:
             link.send("done")
-        faulthandler.cancel_dump_traceback_later()
-        faulthandler.disable()

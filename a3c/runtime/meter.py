@@ -1,5 +1,6 @@
 """From the shared counters to `train` records."""
 
+import math
 from collections import deque
 
 from a3c.learning.optimizer import learning_rate
@@ -55,10 +56,15 @@ class Meter:
             self._recent.append(new)
         while sum(period["games"] for period in list(self._recent)[1:]) >= _RECENT_GAMES:
             self._recent.popleft()
-        games, score, length = (
-            sum(period[name] for period in self._recent) for name in ("games", "score", "length")
+        games, score, square, length = (
+            sum(period[name] for period in self._recent)
+            for name in ("games", "score", "score_square", "length")
         )
-        return {"score": _ratio(score, games), "episode_length": _ratio(length, games)}
+        error = None
+        if games > 1:
+            error = math.sqrt(max(square - score * score / games, 0) / (games - 1) / games)
+        mean_length = _ratio(length, games)
+        return {"score": _ratio(score, games), "score_error": error, "episode_length": mean_length}
 
 
 def _ratio(amount: float | None, whole: float | None) -> float | None:

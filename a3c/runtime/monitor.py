@@ -55,12 +55,12 @@ class Monitor:
                 self._do_what_is_due()
             self._wind_down(evaluate=reason in ("max_steps", "max_time"))
             self._leave_a_model()
-        except BaseException:
+        except BaseException as error:
             supervisor.stop(supervisor.unfinished, grace=0)
             with suppress(RunError):  # the first error is the one to tell
                 self._save_last()
             with suppress(RunError):
-                self._summarise("failed")
+                self._summarise("failed", error=str(error) or repr(error))
             raise
         return self._summarise(self._request.signal.name if self._request.signal else reason)
 
@@ -150,13 +150,12 @@ class Monitor:
     def _best(self) -> Checkpoint | None:
         return checkpoint.load(self._folder.best) if self._folder.best.exists() else None
 
-    def _summarise(self, reason: str) -> dict[str, Any]:
+    def _summarise(self, reason: str, **details: str) -> dict[str, Any]:
         best = self._best()
         score = best.evaluation.score if best and best.evaluation else None
         outcome = {"best_score": score, "stop_reason": reason}
         summary = {"steps": self._shared.counters.steps, "seconds": self._shared.seconds, **outcome}
         self._folder.write_summary(summary)
-        self.record(
-            "event", event="run_ended", best_model=best and str(self._folder.best), **outcome
-        )
+        model = best and str(self._folder.best)
+        self.record("event", event="run_ended", best_model=model, **outcome, **details)
         return summary

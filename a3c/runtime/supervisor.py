@@ -3,6 +3,7 @@
 import multiprocessing
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -16,7 +17,7 @@ import psutil
 
 from a3c.runs.files import writing
 from a3c.runs.prose import job_name
-from a3c.runtime.job import MAX_STACK_CHARS, Job, run_job
+from a3c.runtime.job import DUMP_AND_DIE, Job, run_job
 from a3c.runtime.launch import start_process
 
 Message = dict[str, Any]
@@ -94,7 +95,7 @@ class Supervisor:
             while child.pipe.poll(max(0, deadline - time.monotonic())):
                 if not self._receive(child, news) or child.last_words:
                     break
-            _kill(child)
+            _kill(_family(child))
         for child in children:
             child.process.join(1)
             child.pipe.close()
@@ -145,9 +146,11 @@ class Supervisor:
 
     def _bury(self, name: Name, news: list[Message], *, hung: bool) -> None:
         child = self._children.pop(name)
-        if not hung:
-            child.process.join(1)  # let it finish dying, so that the exit code is its own
-        _kill(child)
+        family = _family(child)
+        if hung:
+            _ask_for_stack(child)
+        child.process.join(1)  # let it finish dying, so that the exit code is its own
+        _kill(family)
         child.process.join(1)
         child.pipe.close()
         if child.last_words.get("kind") == "done":
@@ -162,7 +165,7 @@ class Supervisor:
             cause = f"raised {_exception_in(stack)}"
         else:
             with suppress(OSError):
-                stack = child.stack_path.read_text("utf-8", "replace")[:MAX_STACK_CHARS].rstrip()
+                stack = child.stack_path.read_text("utf-8", "replace").rstrip()
             with suppress(ValueError):
                 killer = None if hung else signal.Signals(-(code or 0)).name
             cause = f"was killed by {killer}" if killer else f"exited with status {code}"
@@ -199,7 +202,23 @@ def _is_alive(child: _Child) -> bool:
     return child.handle is not None and child.handle.is_running()
 
 
-def _kill(child: _Child) -> None:
-    if child.handle:
+def _ask_for_stack(child: _Child) -> None:
+    with suppress(OSError, psutil.NoSuchProcess):
+        if sys.platform == "win32":
+            child.pipe.send(DUMP_AND_DIE)
+        elif child.handle:
+            child.handle.send_signal(signal.SIGUSR1)
+
+
+def _family(child: _Child) -> list[psutil.Process]:
+    """A job's process, and any that its environment has started."""
+    with suppress(psutil.NoSuchProcess):
+        if child.handle:
+            return [child.handle, *child.handle.children(recursive=True)]
+    return []
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            child.handle.kill()
+            process.kill()

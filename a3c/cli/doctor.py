@@ -1,0 +1,36 @@
+"""`doctor`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from a3c.cli.options import CONTEXT, Command, flags
+from a3c.errors import InputError
+from a3c.settings import OPTIONS, parse
+from a3c.settings.kinds import PATH
+
+# The settings of training that bear on what the check finds.
+_SETTINGS = (
+    *("env", "env_kwargs", "env_config", "skip_rate", "max_episode_length", "seed", "workers"),
+    *("envs_per_worker", "gpu_ids", "preset", "core", "hidden_size", "num_steps", "passes"),
+)
+
+
+@click.command(cls=Command, context_settings=CONTEXT)
+@click.argument("run", required=False)
+@flags({name: OPTIONS[name] for name in _SETTINGS})
+def doctor(run: str | None, **typed: Any) -> None:
+    """Say why a run is not learning, or check an environment before training.
+
+    RUN is a run's folder, or logs/<Env> for the latest run there. Without it, this checks the
+    machine and --env, and measures steps per second.
+    """
+    if parse(typed) and run:
+        raise InputError("Give either a RUN to look back on, or --env and its flags to check.")
+
+    from a3c.api import checkup
+
+    path = run and Path(PATH.read(run, "RUN"))
+    for line in checkup.check_run(path) if path else checkup.check_environment(typed):
+        click.echo(line)
