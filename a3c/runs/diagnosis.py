@@ -106,7 +106,8 @@ def vanishing_gradients(history: History) -> str | None:
         return history.always(3, lambda r: r[f"grad_norm_{part}"] <= 1e-5 * r["grad_norm"])
 
     parts = [part for part in PARTS if vanished(part)]
-    if not parts or history.doing_well or not history.rewarded:
+    explained = not history.rewarded or constant_observations(history)  # name the root cause only
+    if not parts or explained or history.doing_well:
         return None
     return (
         f"The gradient has vanished in the {' and the '.join(parts)}, where nothing is being "

@@ -1,0 +1,63 @@
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import toy_envs
+from helpers import ROOT, train
+
+import a3c
+
+OWN_ENVIRONMENT = """
+import gymnasium as gym, toy_envs
+class Mine(toy_envs.Lives):
+    pass
+gym.register("Mine-v0", entry_point="__main__:Mine")
+print("mine", a3c.train("Mine-v0", workers=1, max_steps=100).best_score)
+print("mean", report.mean, len(report.scores), agent.act(agent.make_env().reset()[0]) in (0, 1))
+"""
+
+
+def test_the_readme_example_and_a_registered_id_work_in_a_script_with_no_guard():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    Path("script.py").write_text("print('begun')\n" + example + OWN_ENVIRONMENT)
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("begun") == 1
+    assert "mine 30.0" in done.stdout
+    assert float(re.search(r"^mean (\S+) 10 True", done.stdout, re.M)[1]) > 40
+
+
+def test_a_function_can_make_the_environment():
+    pay = 3
+    result = train(lambda: toy_envs.Match(pay=0, offset=pay))
+    assert result.best_score == a3c.evaluate(result.best_model, num_episodes=2).mean == 30
+
+
+def test_training_from_a_thread_leaves_the_caller_as_it_was():
+    results, state = [], torch.get_rng_state()
+    thread = threading.Thread(target=lambda: results.append(train()))
+    thread.start()
+    thread.join()
+    assert results[0].stop_reason == "max_steps"
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(a3c.InputError, match="Did you mean max_steps"):
+        a3c.train("CartPole-v1", max_step=5)
+    agent = a3c.load(train().best_model)
+    assert agent.act([0, 1]) in (0, 1)
+    with pytest.raises(a3c.InputError, match=r"shape \(2,\)"):
+        agent.act(np.zeros(3))
+
+
+def test_help_and_version_need_no_torch():
+    code = "import sys; from a3c.cli import main; main(['--version']); main(['eval', '-h']); "
+    code += "main(['--help']); assert 'torch' not in sys.modules"
+    out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert a3c.__version__ in out.stdout and "--gpu-ids" in out.stdout

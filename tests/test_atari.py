@@ -1,0 +1,152 @@
+"""Our environment code, on the real emulator."""
+
+import cv2
+import numpy as np
+import pytest
+from helpers import PONG, actor_for, make_env, settings_for, untrained
+
+from a3c import InputError
+from a3c.envs.frames import FrameStats
+from a3c.envs.ids import atari_games
+from a3c.envs.task import Task
+
+
+def frames_per_step(env, steps=100):
+    env.reset(seed=0)
+    ale, counts = env.unwrapped.ale, []
+    for _ in range(steps):
+        before = ale.getFrameNumber()
+        env.step(0)
+        counts.append(ale.getFrameNumber() - before)
+    return counts
+
+
+def test_all_104_games_take_100_steps():
+    assert len(atari_games()) == 104
+    for game in atari_games():
+        env = make_env(f"ALE/{game}-v5")
+        env.reset(seed=0)
+        env.action_space.seed(0)
+        for _ in range(100):
+            observation, reward, over, _, _ = env.step(env.action_space.sample())
+            assert observation in env.observation_space and np.isfinite(reward), game
+            if over:
+                env.reset()
+        assert observation.any(), game
+
+
+@pytest.mark.parametrize("preset", ["fast", "classic"])
+@pytest.mark.parametrize(
+    "env",
+    [PONG, "PongNoFrameskip-v0", "PongDeterministic-v4", "BoxingDeterministic-v3", "ALE/Pong-v5"],
+)
+def test_100_steps_move_the_emulator_400_frames(env, preset):
+    assert sum(frames_per_step(make_env(env, preset=preset))) == 400
+
+
+@pytest.mark.parametrize(
+    ("env", "flags", "skips"),
+    [
+        ("Pong-v0", {}, {2, 3, 4}),
+        ("Pong-v4", {"skip_rate": 7}, {2, 3, 4}),
+        (PONG, {"skip_rate": 7}, {7}),
+        (PONG, {"skip_rate": 1}, {1}),
+        ("SpaceInvadersDeterministic-v4", {}, {3}),
+        ("ALE/Pong-v5", {"env_kwargs": {"frameskip": 2}}, {2}),
+    ],
+)
+def test_other_skips(env, flags, skips):
+    assert set(frames_per_step(make_env(env, **flags))) == skips
+
+
+@pytest.mark.parametrize(("env", "sticky"), [("PongNoFrameskip-v0", 0.25), (PONG, 0)])
+def test_sticky_actions_repeat_the_frame_before(env, sticky):
+    game = make_env(env, skip_rate=1).unwrapped
+    game.reset(seed=0)
+    ignored = 0
+    for _ in range(1000):
+        before = game._pressed
+        game.step(2 if before == game._actions[3] else 3)
+        ignored += game._pressed == before
+    assert ignored / 1000 == pytest.approx(sticky, abs=0.04)
+
+
+@pytest.mark.parametrize("preset", ["fast", "classic"])
+def test_right_moves_the_breakout_paddle_right(preset):
+    def paddle_after(action):
+        env = make_env("BreakoutNoFrameskip-v4", preset=preset)
+        env.reset(seed=0)
+        for _ in range(4):
+            row = env.step(action)[0][-1, 78, 5:75]
+        return np.flatnonzero(row > row.min()).mean()
+
+    noop, right, left = map(paddle_after, (0, 2, 3))
+    assert left + 5 < noop < right - 5
+
+
+@pytest.mark.parametrize("preset", ["fast", "classic"])
+def test_a_lost_life_ends_the_episode_and_the_game_goes_on(preset):
+    settings = settings_for("MsPacman-v0", preset=preset, envs_per_worker=1, num_steps=1)
+    actor = actor_for(settings, untrained(settings).model)
+    ale, total, frames_at_deaths = actor.envs.envs[0].unwrapped.ale, 0, []
+    while not (games := actor.envs.take_finished()):
+        rollout = actor.collect()
+        total += rollout.rewards.sum()
+        if rollout.terminated.any():
+            frames_at_deaths.append(ale.getEpisodeFrameNumber())
+    first, second, after_reset = frames_at_deaths
+    assert after_reset < 100 < first < second
+    assert games[0][0] == total > 0
+
+
+def test_breakout_is_served_for_an_agent_that_never_fires():
+    env = make_env("BreakoutNoFrameskip-v4", max_episode_length=2000)
+    env.reset(seed=0)
+    assert any(env.step(0)[2] for _ in range(2000))
+
+
+def screens_and_observation(preset):
+    """The emulator's last three screens, from a twin that is stepped a frame at a time."""
+    env, twin = make_env(PONG, preset=preset), make_env(PONG, preset=preset)
+    env.reset(seed=3), twin.reset(seed=3)
+    ale, screens = twin.unwrapped.ale, []
+    for _ in range(30):
+        observation = env.step(0)[0]
+        for _ in range(4):
+            ale.act(0)
+            screens.append(ale.getScreenGrayscale() if preset == "fast" else ale.getScreenRGB())
+    return np.array(screens)[:, 34:194], observation
+
+
+def test_fast_frames():
+    screens, observation = screens_and_observation("fast")
+    for pair, frame in zip((screens[-6:-4], screens[-2:]), observation, strict=True):
+        assert (frame == cv2.resize(pair.max(0), (80, 80), interpolation=cv2.INTER_AREA)).all()
+    assert (observation[0] != observation[1]).any()
+
+
+def test_classic_frames():
+    screens, (frame,) = screens_and_observation("classic")
+    small = cv2.resize(screens[-3:].max(0), (80, 80), interpolation=cv2.INTER_AREA)
+    grey = small @ np.array([0.2989, 0.587, 0.114])
+    assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8
+    assert frame.dtype == np.float32
+
+
+def test_frame_statistics_are_bias_corrected_running_averages():
+    stats = FrameStats()
+    np.testing.assert_allclose(stats.standardise(np.array([0.0, 2.0])), [-1, 1])
+    np.testing.assert_allclose(stats.standardise(np.array([0.0, 6.0])), [-1, 2], atol=1e-3)
+
+
+def test_an_unlisted_game_is_whole_in_fast_and_cropped_as_pong_in_classic():
+    assert Task.of(settings_for("Pacman-v4")).crop is None
+    assert Task.of(settings_for("Pacman-v4", preset="classic")).crop[:2] == (34, 34)
+    assert Task.of(settings_for("MsPacman-v0")).crop[:2] == (2, 10)
+
+
+def test_modes_and_action_sets():
+    env = make_env("ALE/Breakout-v5", env_kwargs={"mode": 4, "full_action_space": True})
+    assert env.action_space.n == 18
+    with pytest.raises(InputError, match="mode of Breakout is one of"):
+        make_env("ALE/Breakout-v5", env_kwargs={"mode": 5})

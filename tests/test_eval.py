@@ -1,0 +1,134 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import MATCH, PONG, ROOT, records_of, settings_for, train, untrained
+from reference import ClassicNet
+
+import a3c
+from a3c.runs import checkpoint
+
+
+def saved(env, path="model.dat", **flags):
+    start = untrained(settings_for(env, **flags))
+    checkpoint.save(start, Path(path))
+    return start
+
+
+def test_json_is_all_that_is_on_standard_output(cli):
+    saved(PONG, f"trained_models/{PONG}.dat")
+    status, out, err = cli("eval", "-ne", 3, "--json", "-mel", 100, "-lgd", "mon", "-gid", -1)
+    report = json.loads(out)
+    assert status == 0 and str(Path("trained_models", f"{PONG}.dat")) in err
+    assert (report["env"], len(report["scores"]), report["truncated"]) == (PONG, 3, 3)
+    assert report["human_normalized"] == pytest.approx((report["mean"] + 20.7) / 35.3)
+    assert len(re.findall("episode length 100,", Path(f"mon/{PONG}_mon_log").read_text())) == 3
+
+
+def test_seeds_sampling_and_the_interval():
+    saved("CartPole-v1")
+    greedy, again, other, sampled = (
+        a3c.evaluate("model.dat", num_episodes=11, **flags)
+        for flags in ({}, {}, {"seed": 2}, {"sample": True})
+    )
+    assert greedy.scores == again.scores != other.scores
+    assert greedy.scores != sampled.scores
+    assert sampled.ci95 == pytest.approx(2.228 * np.std(sampled.scores, ddof=1) / 11**0.5, rel=1e-3)
+    assert not Path("logs").exists()
+
+
+def test_a_game_that_never_ends_is_cut_off_and_counted():
+    saved("toy_envs:Endless-v0")
+    report = a3c.evaluate("model.dat", num_episodes=2)
+    assert (report.scores, report.truncated) == ([10_000, 10_000], 2)
+
+
+def test_the_evaluator_gives_up_on_an_agent_that_stands_still():
+    env = "MontezumaRevengeNoFrameskip-v4"
+    start = untrained(settings_for(env, skip_rate=1))
+    start.model.actor.bias.data[0] = 100
+    checkpoint.save(start, Path(f"trained_models/{env}.dat"))
+    result = train(env, load=True, max_steps=1, envs_per_worker=1)
+    record = records_of(result.run_dir, "eval")[-1]
+    assert (record["lengths"], record["truncated"]) == ([2500] * 5, 5)
+
+
+def test_old_flags_of_eval(cli):
+    saved("Pong-v4", "elsewhere/Pong-v4.dat")
+    args = ["-ev", "Pong-v4", "-lmd", "elsewhere", "-ne", 1, "-mel", 5, "-hs", 512, "-sk", 2]
+    status, out, err = cli("eval", *args)
+    assert status == 0 and "over 1 game" in out
+    assert "--hidden-size has no effect" in err and "--skip-rate has no effect" in err
+
+
+def test_a_model_plays_other_ids_of_its_game_only(cli):
+    saved("Pong-v4")
+    assert a3c.evaluate("model.dat", env=PONG, num_episodes=1, max_episode_length=5).env == PONG
+    status, _, err = cli("eval", "model.dat", "--env", "Qbert-v4")  # it has 6 actions too
+    assert status == 2 and "Pong-v4" in err and "Qbert-v4" in err and err.count("\n") == 1
+
+
+def test_a_file_alone_never_imports_a_module():
+    saved(MATCH)
+    command = [sys.executable, ROOT / "gym_eval.py", "model.dat", "-ne", "1"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode == 2 and f"--env {MATCH}" in refused.stderr
+    assert subprocess.run([*command, "--env", MATCH], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_file_of_rl_a3c_pytorch_plays_as_it_did(cli, zipped):
+    torch.manual_seed(0)
+    net = ClassicNet(actions=6, hidden=32)
+    net.lstm.weight_ih.data *= 100  # so that the frames decide the actions
+    net.actor_linear.bias.data.zero_()
+    torch.save(net.state_dict(), f"{PONG}.dat", _use_new_zipfile_serialization=zipped)
+    agent = a3c.load(f"{PONG}.dat")
+    env, state, actions = agent.make_env(), None, []
+    frame = env.reset(seed=0)[0]
+    for _ in range(60):
+        logits, _, state = net(frame, state)
+        actions.append(agent.act(frame))
+        assert actions[-1] == logits.argmax()
+        frame = env.step(actions[-1])[0]
+    assert len(set(actions)) > 1
+
+    status, out, _ = cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 20)
+    assert status == 0 and ("before April 2023" in out) != zipped
+
+
+def test_old_files_get_the_old_frames():
+    import cv2
+
+    torch.save(ClassicNet(6, 8).state_dict(), "Pong-v4.dat", _use_new_zipfile_serialization=False)
+    env = a3c.load("Pong-v4.dat").make_env()
+    env.reset(seed=0)
+    for _ in range(30):
+        (frame,) = env.step(0)[0]
+    grey = cv2.resize(env.unwrapped.ale.getScreenRGB()[34:194].mean(2), (80, 80))
+    assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8
+
+
+def test_an_old_file_needs_its_game_and_breakout_may_have_six_actions(cli):
+    torch.save(ClassicNet(6, 8).state_dict(), "mine.dat")
+    status, _, err = cli("eval", "mine.dat")
+    assert status == 2 and "--env" in err
+    status, _, err = cli("eval", "mine.dat", "--env", "MsPacman-v0")
+    assert status == 2 and "6 actions" in err and "has 9" in err
+    assert a3c.load("mine.dat", env="Breakout-v0").make_env().action_space.n == 6
+
+
+def test_training_goes_on_from_an_old_file_and_leaves_it_alone():
+    Path("trained_models").mkdir()
+    old = Path(f"trained_models/{PONG}.dat")
+    torch.save(ClassicNet(6, 8).state_dict(), old)
+    before = old.read_bytes()
+    result = train(PONG, load=True, max_steps=20, max_episode_length=10)
+    assert records_of(result.run_dir, event="run_started")[0]["preset"] == "classic"
+    assert old.read_bytes() == before
+    assert "left alone" in records_of(result.run_dir, code="model_kept")[0]["message"]

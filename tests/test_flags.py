@@ -1,0 +1,183 @@
+"""Each flag that users of rl_a3c_pytorch type, in its short form, and its effect."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import MATCH, PONG, STEERED, last, only_run, records_of, settings_for, train
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from a3c.runs import checkpoint
+
+SHORT = ["-ev", MATCH, "-w", 1, "--max-steps", 700]
+SHORT_PONG = ["-w", 1, "--max-steps", 1, "--envs-per-worker", 1, "-mel", 10]
+
+
+@pytest.fixture
+def run(cli):
+    def run(*args, base=SHORT):
+        shutil.rmtree("logs", ignore_errors=True)
+        status, _, err = cli(*base, *args)
+        assert status == 0, err
+        return only_run()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def baseline(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("baseline")
+    flags = {"log_dir": folder, "save_model_dir": folder, "env_kwargs": {"pay": 5}}
+    return last(train(max_steps=700, **flags).run_dir).model.weights
+
+
+@pytest.mark.parametrize(
+    ("args", "name", "value"),
+    [
+        ("-l 0.01", "lr", 0.01),
+        ("-g 0.5", "gamma", 0.5),
+        ("-t 0.5", "tau", 0.5),
+        ("-ec 0.5", "entropy_coef", 0.5),
+        ("-vc 0.7", "value_coef", 0.7),
+        ("-s 2", "seed", 2),
+        ("-o rmsprop", "optimizer", "RMSprop"),
+        ("-a", "amsgrad", True),
+        ("--passes 2", "passes", 2),
+        ("--value-loss huber", "value_loss", "huber"),
+        ("--rewards clip", "rewards", "clip"),
+        ("--reward-scaling False", "reward_scaling", False),
+        ("--lr-schedule linear", "lr_schedule", "linear"),
+    ],
+)
+def test_flags_that_change_what_is_learned(run, baseline, args, name, value):
+    folder = run(*args.split(), "--env-kwargs", '{"pay": 5}')
+    assert json.loads((folder / "settings.json").read_text())[name] == value
+    assert not torch.equal(last(folder).model.weights, baseline)
+
+
+def test_flags_at_their_defaults_change_nothing(run, baseline):
+    folder = run("-a", "False", "-so", "-gp", "-1", "--env-kwargs", '{"pay": 5}')
+    assert torch.equal(last(folder).model.weights, baseline)
+
+
+def test_workers(run):
+    started = records_of(run("-w", 3), event="worker_started")
+    assert [record["worker"] for record in started] == [0, 1, 2, "evaluator"]
+    assert len({record["pid"] for record in started}) == 4
+
+
+def test_num_steps_and_envs_per_worker(run):
+    saved = last(run("-ns", 7, "--envs-per-worker", 3))
+    assert saved.step == 21 * saved.progress.updates
+
+
+def test_distributed_step_size(run):
+    saved = last(run("-dss", 5, 9, "--envs-per-worker", 1))
+    assert saved.step == 5 * saved.progress.updates
+    settings = settings_for(distributed_step_size=[16, 32, 64])
+    assert [settings.rollout_length(k) for k in range(4)] == [16, 32, 64, 16]
+
+
+def test_shared_optimizer_false_means_false(run):
+    shared, private = last(run()), last(run("-so", "False"))
+    assert set(shared.progress.moments) == {"mean", "square"}
+    assert private.progress.moments == {}
+    assert torch.equal(shared.model.weights, private.model.weights)  # one worker: the same sums
+
+
+def test_hidden_size(run):
+    assert last(run("-hs", 24)).model.core.initial_state(1)[0].shape == (1, 24)
+
+
+def test_max_episode_length(run):
+    folder = run("-mel", 4)
+    assert records_of(folder, "train")[-1]["episode_length"] == 4
+    assert records_of(folder, "eval")[-1]["lengths"] == [4] * 5
+
+
+def test_skip_rate_and_env_config(run):
+    Path("mine.json").write_text('{"Default": {"crop1": 10, "crop2": 20, "dimension2": 80}}')
+    folder = run("--skip-rate", 2, "-evc", "mine.json", base=SHORT_PONG)
+    (start,) = records_of(folder, event="run_started")
+    assert (start["env"], start["skip"], start["crop"]) == (PONG, [2], [10, 180])
+    assert not records_of(folder, "warning")
+    assert last(folder).task.crop[:2] == (10, 20)
+
+
+def test_skip_rate_warns_where_it_cannot_apply(run):
+    folder = run("-ev", "Pong-v0", "--skip-rate", 2, base=SHORT_PONG)
+    assert [record["code"] for record in records_of(folder, "warning")] == ["skip_rate_unused"]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_gpu_ids_without_a_gpu(cli):
+    status, out, err = cli(*SHORT, "-gp", 0, 1, "-1", "-w", 2)
+    assert status == 0 and (out + err).count("no usable GPU") == 1
+    assert json.loads((only_run() / "settings.json").read_text())["gpu_ids"] == [0, 1, -1]
+    status, _, err = cli(*SHORT, "-gp", 0, "--require-gpu")
+    assert status == 2 and "no usable GPU" in err
+
+
+def test_load_and_the_model_folders(run):
+    first = run("-smd", "mine", "--preset", "classic", "-hs", 16, "--max-steps", 100)
+    assert not Path("trained_models").exists()
+    source = checkpoint.load(Path("mine/toy_envs_Match-v0.dat"))
+    assert source.step == checkpoint.load(first / "best.dat").step
+    second = run("-ld", "-lmd", "mine", "-l", 0, "--max-steps", 20, "-s", 9)
+    assert torch.equal(last(second).model.weights, source.model.weights)
+    assert last(second).step == 20
+    settings = json.loads((second / "settings.json").read_text())
+    assert (settings["preset"], settings["hidden_size"], settings["num_steps"]) == (
+        "classic",
+        16,
+        20,
+    )
+
+
+@pytest.mark.parametrize(("save_max", "kept"), [("True", 50), ("False", 10)])
+def test_save_max(run, save_max, kept):
+    for pay in (5, 1):
+        Path("orders.json").write_text(json.dumps({"pay": pay}))
+        run("-ev", STEERED, "-sm", save_max)
+    assert checkpoint.load(Path("trained_models/toy_envs_Steered-v0.dat")).evaluation.score == kept
+
+
+@pytest.mark.parametrize("given", ["out", "~/out", "mes données [bold]/é 1"])
+def test_log_dir(cli, given, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(Path("home").absolute()))
+    status, out, _ = cli(*SHORT, "-lg", given)
+    folder = Path(given).expanduser()
+    assert status == 0 and not Path("logs").exists()
+    assert (folder / "toy_envs_Match-v0_log").exists()
+    assert str(only_run(folder).absolute()) in out
+
+
+@pytest.mark.parametrize("args", [[], ["-tl"]])
+def test_tensorboard_logger_adds_histograms(run, args):
+    tags = EventAccumulator(str(run(*args))).Reload().Tags()
+    assert {"train/entropy", "eval/mean"} <= set(tags["scalars"])
+    assert ("weights/actor.weight" in tags["histograms"]) == bool(args)
+
+
+def test_settings_file_and_typed_flags_win(run):
+    shutil.copy(run("-l", 0.003, "-g", 0.9, "--run-name", "one") / "settings.json", "saved.json")
+    folder = run("--settings", "saved.json", "-g", 0.8, base=[])
+    settings = json.loads((folder / "settings.json").read_text())
+    assert (settings["env"], settings["lr"], settings["gamma"]) == (MATCH, 0.003, 0.8)
+    assert folder.name != "one"
+
+
+def test_keep_every_and_eval_every(run):
+    folder = run("--max-steps", "12k", "--keep-every", "5k", "--eval-every", "1M")
+    kept = [checkpoint.load(path).step for path in sorted(folder.glob("snapshots/*.dat"))]
+    assert [step // 5000 for step in kept] == [1, 2]
+    assert [record["step"] for record in records_of(folder, "eval")] == [last(folder).step]
+
+
+def test_target_score_needs_ten_games(run):
+    folder = run("--max-steps", "1M", "--target-score", 10)
+    assert json.loads((folder / "summary.json").read_text())["stop_reason"] == "target_score"
+    assert records_of(folder, "eval")[-1]["scores"] == [10] * 10

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+from helpers import PONG, settings_for, untrained
+from reference import patch_features
+
+from a3c.learning.layers import Linear
+from a3c.learning.policy import Policy
+
+
+@pytest.mark.parametrize("preset", ["fast", "classic"])
+def test_a_pixel_in_any_corner_changes_the_output(preset):
+    model = untrained(settings_for(PONG, preset=preset)).model
+    if preset == "fast":
+        model.encoder.from_positions.weight.data.zero_()  # the grid must see it by itself
+    shape = model.architecture.observation_shape
+    frames = torch.randint(0, 3, (1, 1, *shape), dtype=torch.uint8).repeat(1, 5, 1, 1, 1)
+    for index, (row, column) in enumerate([(0, 0), (0, 79), (79, 0), (79, 79)], 1):
+        frames[0, index, -1, row, column] = 255
+    frames = frames if preset == "fast" else frames.float()
+    zeros = torch.zeros(1, 5, dtype=torch.long)
+    logits = model(frames, zeros, zeros.bool(), model.core.initial_state(5)).logits[0]
+    assert ((logits[1:] - logits[0]).abs().amax(1) > 1e-6).all()
+
+
+def test_the_patch_encoder_equals_plain_convolutions():
+    model = untrained(settings_for(PONG)).model
+    frames, actions = torch.randint(0, 256, (6, 2, 80, 80), dtype=torch.uint8), torch.arange(6)
+    model.encoder.calibrate(frames)
+    expected = patch_features(model.encoder, frames.float(), actions)
+    found, weights = model.encoder(frames, actions), list(model.encoder.parameters())
+    with torch.no_grad():
+        acting = model.encoder(frames, actions)
+    torch.testing.assert_close([found, acting], [expected, expected], atol=1e-4, rtol=1e-4)
+    gradients = [
+        torch.autograd.grad(each.square().sum(), weights[:5]) for each in (found, expected)
+    ]
+    for ours, plain in zip(*gradients, strict=True):
+        assert (ours - plain).norm() < 1e-3 * plain.norm()
+    assert round(len(model.weights), -3) == 479_000
+
+
+def test_centring_changes_the_weight_gradient_and_nothing_else():
+    torch.manual_seed(0)
+    layer, x, g = (
+        Linear(5, 3, centring=0.9),
+        torch.rand(7, 5, requires_grad=True),
+        torch.randn(7, 3),
+    )
+    torch.nn.init.normal_(layer.weight)
+    y = layer(x)
+    y.backward(g)
+    torch.testing.assert_close(y, x @ layer.weight)
+    torch.testing.assert_close(layer.weight.grad, (x - 0.9 * x.mean(0)).t() @ g)
+    torch.testing.assert_close(x.grad, g @ layer.weight.t())
+
+
+def test_classic_starts_as_rl_a3c_pytorch_does():
+    model = untrained(settings_for(PONG, preset="classic")).model
+    torch.testing.assert_close(model.actor.weight.norm(dim=0), torch.full((6,), 0.01))
+    torch.testing.assert_close(model.critic.weight.norm(), torch.tensor(1.0))
+    recurrent = model.core.from_hidden.weight
+    torch.testing.assert_close(recurrent @ recurrent.t(), torch.eye(512), atol=1e-4, rtol=0)
+    biases = {name: p.sum().item() for name, p in model.named_parameters() if "bias" in name}
+    assert {name: total for name, total in biases.items() if total} == {"core.from_input.bias": 512}
+    assert model.core.from_input.bias[512:1024].all()
+
+
+def test_actions_are_sampled_from_the_policy_or_greedy():
+    model = untrained(settings_for()).model
+    model.actor.weight.data.zero_()
+    model.actor.bias.data[:] = torch.tensor([0.2, 0.8]).log()
+    inputs = (np.zeros((4000, 2), np.float32), np.zeros(4000, np.int64), np.ones(4000, bool))
+    state = model.core.initial_state(4000)
+    actions, log_probs, _ = Policy(model, np.random.default_rng(0)).act(*inputs, state)
+    assert actions.mean() == pytest.approx(0.8, abs=0.02)
+    np.testing.assert_allclose(np.exp(log_probs), np.where(actions, 0.8, 0.2), rtol=1e-5)
+    assert Policy(model, None).act(*inputs, state)[0].all()

@@ -1,0 +1,87 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import MATCH, PONG, STEERED, last, records_of, steer, train
+
+import a3c
+from a3c.learning.optimizer import learning_rate
+from a3c.runs import checkpoint
+from a3c.runs.folder import read_settings
+from a3c.settings import Settings
+
+
+def test_everything_continues():
+    flags = {"amsgrad": True, "gamma": 0.9, "env_kwargs": {"pay": 10}, "lr": 1e-3}
+    first = train(max_steps=2000, **flags)
+    before, log = last(first.run_dir), (first.run_dir / "log.txt").read_text()
+
+    # Its budget is spent, so this launch loads the state and saves it again.
+    assert a3c.train(MATCH, resume=True).run_dir == first.run_dir
+    same = last(first.run_dir)
+    torch.testing.assert_close(same.model.state_dict(), before.model.state_dict(), atol=0, rtol=0)
+    torch.testing.assert_close(vars(same.progress), vars(before.progress), atol=0, rtol=0)
+    assert before.progress.moments["max_square"]["actor.weight"].any()
+    assert before.progress.return_moments[2] > 0 and before.model.encoder.mean.any()
+    assert same.step == before.step and same.seconds > before.seconds
+
+    count = len(records_of(first.run_dir))
+    result = a3c.train(resume=first.run_dir, max_steps=4000, workers=2, lr=2e-3)
+    after, new = last(first.run_dir), records_of(first.run_dir)[count:]
+    assert after.step == 256 * after.progress.updates >= 4000
+    assert after.progress.games > before.progress.games and result.best_score >= first.best_score
+    assert (new[0]["step"], new[0]["time"]) == (same.step, pytest.approx(same.seconds, abs=1e-3))
+    settings = Settings(**read_settings(first.run_dir / "settings.json"))
+    assert (settings.gamma, settings.amsgrad, settings.lr, settings.workers) == (0.9, True, 2e-3, 2)
+    rate = records_of(first.run_dir, "train")[-1]["lr"]
+    assert rate == learning_rate(settings, after.step, after.progress.updates)
+    assert (first.run_dir / "log.txt").read_text().startswith(log)
+
+
+def test_a_resumed_run_plays_new_games():
+    train(STEERED, run_name="run")
+    train(STEERED, run_name="run", resume=True, max_steps=2000)
+    seeds = [json.loads(path.read_text())[0] for path in Path().glob("seen-*.json")]
+    assert len(set(seeds)) == len(seeds) == 5
+
+
+def test_one_command_starts_and_then_continues(cli):
+    command = ["--env", MATCH, "-w", 1, "--resume", "--run-name", "job", "--max-steps"]
+    assert "Resuming" not in cli(*command, 500)[1]
+    assert "Resuming from step 512" in cli(*command, 1000)[1]
+
+
+def test_what_cannot_be_resumed_is_an_error_and_changes_nothing(cli):
+    assert "no run of" in cli("--env", MATCH, "--resume")[2]
+    run = train().run_dir
+    assert "There is no run at" in cli("--resume", "nowhere")[2]
+    assert "--hidden-size 64" in cli("--resume", run, "-hs", 64)[2]
+    assert PONG in cli("--resume", run, "--env", PONG)[2]
+    for name in ("best.dat", "last.dat"):
+        (run / name).write_bytes((run / name).read_bytes()[:5000])
+        before = {path: path.read_bytes() for path in run.iterdir()}
+        status, _, err = cli("--resume", run)
+        assert status == 2 and f"{name} is cut off" in err
+        assert {path: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_the_best_score_is_remembered():
+    for launch, pay in enumerate((6, 1), 1):
+        steer(pay=pay)
+        result = train(STEERED, run_name="run", resume=True, max_steps=500 * launch)
+    assert records_of(result.run_dir, "eval")[-1]["mean"] == 10
+    assert result.best_score == checkpoint.load(result.best_model).evaluation.score == 60
+
+
+@pytest.mark.parametrize("fixture", sorted(Path(__file__).parent.glob("fixtures/format-*")))
+def test_a_run_of_each_released_format_opens_whole(cli, fixture):
+    shutil.copytree(fixture, "old")
+    summary = json.loads(Path("old/summary.json").read_text())
+    assert checkpoint.load(Path("old/best.dat")).evaluation.score == summary["best_score"]
+    assert a3c.evaluate("old", num_episodes=5).mean > 100
+    assert "Verdict: " in cli("doctor", "old")[1]
+    result = a3c.train(resume="old", max_steps=summary["steps"] + 1)
+    assert result.steps > summary["steps"] and result.seconds > summary["seconds"]
+    assert result.best_score >= summary["best_score"]

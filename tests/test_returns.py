@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from a3c.learning.returns import RewardScaler, advantages
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gae_reduces_to_the_td_error_and_to_the_n_step_return(seed):
+    rng = np.random.default_rng(seed)
+    rewards, values, ends = (
+        rng.normal(size=(9, 3)),
+        rng.normal(size=(10, 3)),
+        rng.random((9, 3)) < 0.3,
+    )
+    arguments = (rewards, values[:-1], values[1:] * ~ends, ends, 0.9)
+    td_errors = rewards + 0.9 * values[1:] * ~ends - values[:-1]
+    np.testing.assert_allclose(advantages(*arguments, 0), td_errors)
+    n_step, returns = values[-1], []
+    for t in reversed(range(9)):
+        n_step = rewards[t] + 0.9 * n_step * ~ends[t]
+        returns.insert(0, n_step)
+    np.testing.assert_allclose(advantages(*arguments, 1) + values[:-1], returns)
+
+
+def test_rewards_are_shrunk_by_the_spread_over_all_workers_and_never_grown():
+    moments, ends = np.zeros((2, 3)), np.ones((4, 1), bool)
+    first, second = (RewardScaler(moments, worker, 0.99) for worker in range(2))
+    assert first.update(np.full((4, 1), 10.0), ends) == 1
+    assert second.update(np.full((4, 1), -10.0), ends) == pytest.approx(2 / 10)

@@ -1,0 +1,142 @@
+"""Tiny environments with known answers. Use them as toy_envs:Cue-v0 and so on."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+
+class Toy(gym.Env):
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,), np.float32)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        self.coin = int(self.np_random.integers(2))
+        return self.observe(), {}
+
+    def step(self, action):
+        self.t += 1
+        reward, over, info = self.outcome(action)
+        return self.observe(), reward, over, False, info
+
+    def observe(self):
+        return np.array([self.coin, self.t], np.float32)
+
+
+class Match(Toy):
+    """Pays for the action that matches the coin on show. The best score is 10 times `pay`."""
+
+    def __init__(self, pay=1.0, offset=0.0):
+        self.pay, self.offset = pay, offset
+
+    def outcome(self, action):
+        reward = self.pay * (action == self.coin) + self.offset
+        self.coin = int(self.np_random.integers(2))
+        return reward, self.t == 10, {}
+
+
+class Cue(Toy):
+    """Shows a coin at the first step only, and pays for naming it four steps later."""
+
+    def observe(self):
+        return np.array([2 * self.coin - 1 if self.t == 0 else 0, self.t], np.float32)
+
+    def outcome(self, action):
+        return float(self.t == 5 and action == self.coin), self.t == 5, {}
+
+
+class Endless(Toy):
+    """Pays 1 a step for ever, or until it ends by itself."""
+
+    def __init__(self, ends_at=None):
+        self.ends_at = ends_at
+
+    def observe(self):
+        return self.np_random.random(2, np.float32)
+
+    def outcome(self, action):
+        return 1.0, self.t == self.ends_at, {}
+
+
+class Lives(Toy):
+    """Three lives, each of five steps and 10 points."""
+
+    def outcome(self, action):
+        return 2.0, self.t == 15, {"life_lost": self.t in (5, 10)}
+
+
+class Steered(Match):
+    """Match, doing whatever the file orders.json in the working directory says."""
+
+    def __init__(self):
+        super().__init__()
+        if self.orders().get("raise_at_start"):
+            raise ValueError("no such level")
+
+    def orders(self):
+        try:
+            orders = json.loads(Path("orders.json").read_text())
+        except (OSError, ValueError):
+            return {}
+        return {} if orders.get("spare") == os.getpid() else orders
+
+    def reset(self, *, seed=None, options=None):
+        self.now = self.orders()
+        if seed is not None:
+            import cv2
+            import torch
+
+            threads = [torch.get_num_threads(), cv2.getNumThreads(), os.getenv("OMP_NUM_THREADS")]
+            Path(f"seen-{os.getpid()}.json").write_text(json.dumps([seed, threads]))
+        return super().reset(seed=seed)
+
+    def observe(self):
+        return np.full(2, self.now["see"], np.float32) if "see" in self.now else super().observe()
+
+    def outcome(self, action):
+        if self.now.get("hang") in (os.getpid(), "all"):
+            Path("hanging").touch()
+            stuck_in_the_simulator()
+        if self.now.get("raise"):
+            raise ValueError("the simulator broke")
+        reward, over, info = super().outcome(action)
+        return self.now.get("pay", reward), over, info
+
+
+def stuck_in_the_simulator():
+    time.sleep(600)
+
+
+class Glitchy(Match):
+    """Now and then, one observation or reward is the given value."""
+
+    def __init__(self, spoil, value):
+        super().__init__()
+        self.spoil, self.value = spoil, float(value)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        if self.np_random.random() < 0.002:
+            if self.spoil == "reward":
+                reward = self.value
+            else:
+                observation[0] = self.value
+        return observation, reward, *rest
+
+
+class Unseeded(Match):
+    def observe(self):
+        return np.random.default_rng().random(2, np.float32)
+
+
+class Pixels(Toy):
+    observation_space = gym.spaces.Box(0, 255, (8, 8, 3), np.uint8)
+
+
+for toy in (Match, Cue, Endless, Lives, Steered, Glitchy, Unseeded, Pixels):
+    gym.register(f"{toy.__name__}-v0", toy)
