@@ -32,6 +32,7 @@ def survivors(group):
 @pytest.fixture
 def launch():
     launched = []
+    hangup = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # in case we run under nohup
 
     def launch(*args, stdout=subprocess.DEVNULL):
         command = [sys.executable, "-m", "a3c", "--env", STEERED, "-w", "1", "--run-name", "run"]
@@ -44,6 +45,7 @@ def launch():
         return process
 
     yield launch
+    signal.signal(signal.SIGHUP, hangup)
     try:
         for process in launched:
             assert process.poll() is not None
