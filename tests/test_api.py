@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -8,9 +9,10 @@ import numpy as np
 import pytest
 import torch
 import toy_envs
-from helpers import ROOT, train
+from helpers import ROOT, train, wait_for
 
 import a3c
+from a3c.envs.task import guarded
 
 OWN_ENVIRONMENT = """
 import gymnasium as gym, toy_envs
@@ -36,6 +38,24 @@ def test_a_function_can_make_the_environment():
     pay = 3
     result = train(lambda: toy_envs.Match(pay=0, offset=pay))
     assert result.best_score == a3c.evaluate(result.best_model, num_episodes=2).mean == 30
+
+
+def test_two_functions_are_two_tasks_and_see_the_callers_variables(monkeypatch):
+    results = []
+    for times in (1, 2):
+        monkeypatch.setenv("PAY", str(times))
+        results.append(train(lambda k=times: toy_envs.Match(0, k * float(os.environ["PAY"]))))
+    assert [result.best_score for result in results] == [10, 40]
+    assert len(list(Path("trained_models").glob("*.dat"))) == 2
+    lock = threading.Lock()
+    with pytest.raises(a3c.InputError, match="cannot be sent"):
+        train(lambda: lock and toy_envs.Match())
+
+
+def test_an_environment_that_is_stuck_at_start_up_is_located(capfd):
+    with guarded("Slow-v0", patience=0.01):
+        told = wait_for(lambda: capfd.readouterr().err)
+    assert "Slow-v0 is slow to start, or hangs" in told and __file__ in told
 
 
 def test_training_from_a_thread_leaves_the_caller_as_it_was():

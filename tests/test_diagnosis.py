@@ -114,8 +114,8 @@ def test_what_only_looks_like_a_fault():
     assert not faults(history_of({"top_action_fraction": 1, "entropy": 0, "grad_norm_actor": 0}))
     ending = history_of({"weight_change": 0, "lr": 1e-9, "step": 990}, {"schedule_ends_at": 1000})
     assert not faults(ending)
-    sparse = history_of({"reward_fraction": 0}, {"game": "Venture"})
-    assert "normal for Venture" in faults(sparse)["no_reward"]
+    sparse = history_of({"reward_fraction": 0, "time": 25}, {"game": "Venture"})
+    assert "That is normal" in faults(sparse)["no_reward"]
 
 
 def test_doctor_keeps_no_more_of_a_long_record_than_of_a_short_one():
@@ -181,6 +181,9 @@ def test_doctor_on_a_record_that_is_short_torn_or_foreign(cli):
     Path("metrics.jsonl").write_text(first + '\n{"kind": "tra')
     out = cli("doctor", ".")[1]
     assert "too early to tell" in out and "still going, or it was killed" in out
+    idle = history_of({}).recent[-1] | {"entropy": None, "time": 500}
+    Path("metrics.jsonl").write_text(f"{first}\n{json.dumps(idle)}\n")
+    assert "Verdict: stalled" in cli("doctor", ".")[1]
     Path("metrics.jsonl").write_text(f"{first}\n{json.dumps({'loss': 1})}\n")
     status, _, err = cli("doctor", ".")
     assert status == 2 and "line 2" in err

@@ -55,7 +55,7 @@ def test_the_same_command_twice_at_once():
 def test_only_a_comparable_score_replaces_a_model():
     def offer(score, truncated=0, **flags):
         scored = score and Evaluation(score, 5, truncated)
-        candidate = replace(untrained(settings_for(**flags)), evaluation=scored)
+        candidate = replace(untrained(settings_for(**flags)), evaluation=scored, stand_in=not score)
         note = models.offer(candidate, ".", best_only=True)
         held = checkpoint.load(models.model_path(".", MATCH)).evaluation
         return held and held.score, bool(note)
@@ -65,6 +65,8 @@ def test_only_a_comparable_score_replaces_a_model():
     assert offer(90, env_kwargs={"pay": 9}) == (-5, True)
     assert offer(90, truncated=5, max_episode_length=3) == (-5, True)
     assert offer(8, max_episode_length=50) == (8, False)
+    checkpoint.save(untrained(settings_for()), models.model_path(".", MATCH))  # as a last.dat is
+    assert offer(9) == (None, True)
 
 
 @pytest.mark.parametrize("ending", ["budget", "ctrl-c"])

@@ -20,6 +20,7 @@ def test_everything_continues():
 
     # Its budget is spent, so this launch loads the state and saves it again.
     assert a3c.train(MATCH, resume=True).run_dir == first.run_dir
+    assert records_of(first.run_dir, code="budget_spent")
     same = last(first.run_dir)
     torch.testing.assert_close(same.model.state_dict(), before.model.state_dict(), atol=0, rtol=0)
     torch.testing.assert_close(vars(same.progress), vars(before.progress), atol=0, rtol=0)
@@ -47,6 +48,17 @@ def test_a_resumed_run_plays_new_games():
     assert len(set(seeds)) == len(seeds) == 5
 
 
+def test_a_run_resumed_from_elsewhere_keeps_its_model_folder(monkeypatch):
+    steer(pay=1)
+    run = train(STEERED).run_dir
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    steer(pay=2)
+    a3c.train(resume=run, max_steps=2000)
+    assert checkpoint.load(Path("../trained_models/toy_envs_Steered-v0.dat")).evaluation.score == 20
+    assert not Path("trained_models").exists()
+
+
 def test_one_command_starts_and_then_continues(cli):
     command = ["--env", MATCH, "-w", 1, "--resume", "--run-name", "job", "--max-steps"]
     assert "Resuming" not in cli(*command, 500)[1]
@@ -58,6 +70,7 @@ def test_what_cannot_be_resumed_is_an_error_and_changes_nothing(cli):
     run = train().run_dir
     assert "There is no run at" in cli("--resume", "nowhere")[2]
     assert "--hidden-size 64" in cli("--resume", run, "-hs", 64)[2]
+    assert "--max-episode-length 3" in cli("--resume", run.parent, "-mel", 3)[2]
     assert PONG in cli("--resume", run, "--env", PONG)[2]
     for name in ("best.dat", "last.dat"):
         (run / name).write_bytes((run / name).read_bytes()[:5000])

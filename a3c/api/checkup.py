@@ -30,12 +30,7 @@ _TIMED_SECONDS = 3.0
 
 
 def check_run(path: Path) -> list[str]:
-    """`path` is a run's folder or a file in it, or logs/<Env> for the latest run there."""
-    metrics = path if path.suffix == ".jsonl" else RunFolder(path).metrics
-    if path.is_file() and path != metrics:
-        metrics = RunFolder(path.parent).metrics
-    if not metrics.exists() and (latest := RunFolder.latest(str(path.parent), path.name)):
-        metrics = latest.metrics
+    metrics = path if path.suffix == ".jsonl" else RunFolder.at(path).metrics
     if not metrics.exists():
         raise InputError(f"There is no run at {path}. A run is a folder in logs/<Env>/.")
     try:

@@ -85,7 +85,7 @@ class Match:
             self.path = models.find(given["load_model_dir"], env or Settings.env)
         else:
             path = Path(PATH.read(model, "MODEL"))
-            self.path = RunFolder(path).best if path.is_dir() else path
+            self.path = RunFolder.at(path).best if path.is_dir() else path
         saved = checkpoint.load(self.path, env, given["env_config"])
         changes = ("env_kwargs", "env_config", "skip_rate", "max_episode_length")
         self.task = adapt(saved.task, env=env, **{name: given[name] for name in changes})

@@ -1,5 +1,6 @@
 """Pairing a model with an environment, and saying so when they do not belong together."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from a3c.envs.task import Env, Task, guarded
 from a3c.errors import InputError
 from a3c.learning.network import Architecture
 from a3c.runs.checkpoint import Checkpoint
+from a3c.settings import Settings
 
 
 def architecture_for(env: Env, preset: str, core: str, hidden_size: int) -> Architecture:
@@ -48,9 +50,9 @@ def adapt(
     return task
 
 
-def check_fit(saved: Checkpoint, path: Path) -> None:
+def check_fit(saved: Checkpoint, path: Path, patience: float = Settings.hang_timeout) -> None:
     has = saved.model.architecture
-    with guarded(saved.task.id), saved.task.maker()() as env:
+    with guarded(saved.task.id, patience), saved.task.maker()() as env:
         needs = architecture_for(env, has.preset, has.core, has.hidden_size)
     if has != needs:
         raise InputError(
@@ -71,4 +73,4 @@ def skip_warning(task: Task) -> str | None:
 def _game(env_id: str) -> str:
     """Ids of one game, such as Pong-v0 and ALE/Pong-v5, can share a model."""
     atari = atari_id(env_id)
-    return atari.game if atari else env_id.rpartition(":")[2].rpartition("-v")[0] or env_id
+    return atari.game if atari else re.sub(r"^.*:|-v\d+$|\.[0-9a-f]{8}$", "", env_id)

@@ -1,5 +1,6 @@
 """From what the user asked for to a run that can start. Writes nothing, and starts nothing."""
 
+import copy
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,8 @@ import torch
 from a3c.api.matching import adapt, architecture_for, check_fit, skip_warning
 from a3c.envs.crops import config_warnings
 from a3c.envs.ids import canonical
-from a3c.envs.probe import play_randomly
+from a3c.envs.probe import MAX_SECONDS, play_randomly
+from a3c.envs.scores import reference_scores
 from a3c.envs.task import Task, guarded
 from a3c.errors import InputError
 from a3c.learning.network import ActorCritic
@@ -24,7 +26,8 @@ from a3c.settings.kinds import PATH
 
 # The network's shape; then what the scores and the optimizer's state of a run depend on.
 _FIXED_BY_MODEL = ("preset", "core", "hidden_size")
-_FIXED_BY_RUN = (*_FIXED_BY_MODEL, "env", "env_kwargs", "skip_rate", "shared_optimizer")
+_FIXED_BY_GAME = ("env", "env_kwargs", "skip_rate", "max_episode_length")
+_FIXED_BY_RUN = (*_FIXED_BY_MODEL, *_FIXED_BY_GAME, "shared_optimizer")
 
 
 @dataclass
@@ -45,8 +48,7 @@ def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> Ru
     log_dir, env = typed.get("log_dir", Settings.log_dir), canonical(typed.get("env", Settings.env))
     if resume is not True:
         path = Path(PATH.read(resume, "--resume")).absolute()
-        path = path.parent if path.is_file() else path
-        for folder in (RunFolder(path), RunFolder.named(log_dir, env, os.fspath(resume))):
+        for folder in (RunFolder.at(path), RunFolder.named(log_dir, env, os.fspath(resume))):
             if folder.has_begun:
                 return folder
         raise InputError(f"There is no run at {resume}. A run is a folder in {log_dir}/<Env>/.")
@@ -63,19 +65,23 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     _refuse_changes(typed, saved, _FIXED_BY_RUN, f"the run {folder.path}")
     if typed.get("run_name", folder.path.name) != folder.path.name:
         raise InputError("--run-name and --resume name different runs; drop one of them.")
-    settings = _resolve(saved | typed)
+    settings = _resolve(saved | folder.anchored(saved) | typed)
     start = checkpoint.load(folder.last)
     if start.progress is None or start.task.id != settings.env:
         raise InputError(f"{folder.last} does not hold the state of a run of {settings.env}.")
     if folder.best.exists():
         checkpoint.load(folder.best)  # a damaged one would forget the best score
-    task = adapt(start.task, max_episode_length=settings.max_episode_length)
-    if "env_config" in typed and Task.of(settings).crop != task.crop:
+    if "env_config" in typed and Task.of(settings).crop != start.task.crop:
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
-    start = replace(start, task=task)
-    check_fit(start, folder.last)
+    check_fit(start, folder.last, settings.hang_timeout)
     capacity.check(settings, start.model.architecture)
-    return _checked(Plan(settings, start, resumed=folder), typed)
+    plan = Plan(settings, start, resumed=folder)
+    if settings.max_steps and start.step >= settings.max_steps:
+        plan.warnings["budget_spent"] = (
+            f"This run has already taken its {settings.max_steps:,} steps. To train it further, "
+            "give a larger --max-steps."
+        )
+    return _checked(plan, typed)
 
 
 def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
@@ -98,9 +104,18 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
         max_episode_length=settings.max_episode_length,
     )
     start = Checkpoint(source.model, task)
-    check_fit(start, path)
+    check_fit(start, path, settings.hang_timeout)
     capacity.check(settings, start.model.architecture)
-    return _checked(Plan(settings, start, loaded=path), typed)
+    return _checked(Plan(settings, start, loaded=path, untrained_score=_random(task)), typed)
+
+
+def _random(task: Task) -> float | None:
+    """The score of random play, which a loaded model's own first games would not tell."""
+    if reference := reference_scores(task.id):
+        return reference.random
+    with guarded(task.id), copy.deepcopy(task).maker()() as env:
+        sample = play_randomly(env, seed=0)
+    return sample.mean_score
 
 
 def _resolve(given: dict[str, Any]) -> Settings:
@@ -121,7 +136,7 @@ def _refuse_changes(
 
 def _from_scratch(settings: Settings) -> Plan:
     task, rng = Task.of(settings), Stream.START.rng(settings.seed)
-    with guarded(task.id), task.maker()() as env:
+    with guarded(task.id, settings.hang_timeout + MAX_SECONDS), task.maker()() as env:
         architecture = architecture_for(env, settings.preset, settings.core, settings.hidden_size)
         capacity.check(settings, architecture)
         # Classic frames are standardised as they come, so they need no sample.
@@ -132,8 +147,7 @@ def _from_scratch(settings: Settings) -> Plan:
         model = ActorCritic(architecture)
         model.initialise()
     model.encoder.calibrate(torch.from_numpy(sample.observations))
-    score = sum(sample.scores) / len(sample.scores) if len(sample.scores) >= 2 else None
-    return Plan(settings, Checkpoint(model, task), untrained_score=score)
+    return Plan(settings, Checkpoint(model, task), untrained_score=sample.mean_score)
 
 
 def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
@@ -155,5 +169,5 @@ def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
         found["config_unused"] = f"--env-config holds Atari crops, so it does not affect {task.id}."
     if "num_steps" in typed and settings.distributed_step_size:
         found["num_steps_unused"] = "--distributed-step-size takes the place of --num-steps."
-    plan.warnings = {code: text for code, text in found.items() if text}
+    plan.warnings |= {code: text for code, text in found.items() if text}
     return plan

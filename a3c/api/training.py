@@ -56,8 +56,8 @@ def train(
     typed = parse({**flags, "env": register_function(env) if callable(env) else env})
     if "env" in typed:
         typed["env"] = canonical(typed["env"])
-    given = read_settings(Path(PATH.read(settings, "--settings"))) if settings else {}
-    given = {name: value for name, value in given.items() if name != "run_name"} | typed
+    from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else {}
+    given = {name: value for name, value in from_file.items() if name != "run_name"} | typed
 
     with ExitStack() as stack:
         stack.enter_context(machine.one_thread())
@@ -66,6 +66,11 @@ def train(
             plan = resumed_run(typed, folder)
         else:
             plan = new_run(given, typed)
+            if from_file.get("preset", plan.settings.preset) != plan.settings.preset:
+                plan.warnings["settings_kept"] = (
+                    f"{settings} is for another preset, and its values win over the defaults of "
+                    f"{plan.settings.preset}. Remove from it those that you do not mean."
+                )
         request = stack.enter_context(stop_requests())
         make_writable_folder(Path(plan.settings.save_model_dir), "--save-model-dir")
         if not folder:

@@ -38,7 +38,8 @@ def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> No
     games = match.play()
     for warning in match.warnings:
         click.echo(f"WARNING: {warning}", err=True)
-    say(f"Playing {match.task.id} with {match.path}, {'sampled' if typed['sample'] else 'greedy'}.")
+    style, cap = "sampled" if typed["sample"] else "greedy", match.task.episode_cap
+    say(f"Playing {match.task.id} with {match.path}: {style}, at most {cap:,} steps a game.")
     if match.task.frames == "old":
         say("The model is in torch's old file format, so it gets the frames of before April 2023.")
     try:
@@ -57,7 +58,7 @@ def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> No
     if report.ci95 is not None:
         text += f" +/- {report.ci95:,.2f} (95% interval)"
     text += f" over {count(len(report.scores), 'game')}, {report.truncated} cut off."
-    if report.human_normalized is not None:
+    if report.human_normalized is not None and not report.truncated:
         text += (
             f" From random play (0%) to a human's (100%), that is {report.human_normalized:.0%}."
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from a3c.envs.task import Env
 
-_MAX_SECONDS = 10  # a slow simulator should not hold up the start for minutes
+MAX_SECONDS = 10  # a slow simulator should not hold up the start for minutes
 
 
 class Sample(NamedTuple):
@@ -15,9 +15,13 @@ class Sample(NamedTuple):
     rewards: np.ndarray
     scores: list[float]  # of the games that ended
 
+    @property
+    def mean_score(self) -> float | None:
+        return sum(self.scores) / len(self.scores) if len(self.scores) >= 2 else None
+
 
 def play_randomly(env: Env, seed: int, steps: int = 1000) -> Sample:
-    deadline = time.monotonic() + _MAX_SECONDS
+    deadline = time.monotonic() + MAX_SECONDS
     env.action_space.seed(seed)
     observations, rewards, scores, score = [np.array(env.reset(seed=seed)[0])], [], [], 0.0
     for _ in range(steps):

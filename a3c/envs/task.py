@@ -2,13 +2,18 @@
 
 import functools
 import math
+import pickle
 import re
+import sys
+import threading
 import traceback
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
@@ -94,13 +99,37 @@ def register_function(make: Callable[[], Env]) -> str:
     name = re.sub(r"\W", "", getattr(make, "__name__", "custom"))
     with guarded(name), make() as env:
         env_id = f"{type(env.unwrapped).__name__}.{name}"
+    # Two lambdas, closures or partials may well be two tasks, which must not share a best model.
+    if getattr(make, "__qualname__", None) != name:
+        env_id += f".{zlib.crc32(packed(make)):08x}"
     gym.registry[env_id] = EnvSpec(env_id, entry_point=lambda **kwargs: make(**kwargs))
     return env_id
 
 
+def packed(value: object) -> bytes:
+    """Plain pickle cannot carry a class or function from the caller's script or notebook."""
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"The environment cannot be sent to the workers: {error}. Create such objects inside "
+            "the function or class that makes it."
+        ) from None
+
+
 @contextmanager
-def guarded(env_id: str) -> Iterator[None]:
-    """Report an exception in the user's environment as theirs, with its traceback."""
+def guarded(env_id: str, patience: float | None = None) -> Iterator[None]:
+    """Report an exception in the user's environment as theirs, with its traceback. No supervisor
+    watches this process, so after `patience` seconds also say where the environment is."""
+    caller = threading.get_ident()
+
+    def report() -> None:
+        stack = "".join(traceback.format_stack(sys._current_frames()[caller], limit=8))
+        print(f"WARNING: {env_id} is slow to start, or hangs. It is at:\n{stack}", file=sys.stderr)
+
+    timer = threading.Timer(patience or 0, report)
+    if patience:
+        timer.start()
     try:
         yield
     except (InputError, RunError):
@@ -109,6 +138,8 @@ def guarded(env_id: str) -> Iterator[None]:
         raise InputError(f"{env_id} needs a package that is missing: {error}") from None
     except Exception as error:
         raise RunError(f"The environment {env_id} raised:\n{traceback.format_exc()}") from error
+    finally:
+        timer.cancel()
 
 
 def _make_atari(task: Task, rules: Rules) -> Env:

@@ -61,9 +61,10 @@ class PatchEncoder(Encoder):
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
         # A 4x4 convolution of stride 4, as one matrix product. The normalisation is applied to the
         # weights, which are far fewer than the pixels: ((x - mean) scale) W = x W' - mean W'.
-        weight = self.patches.weight * self.scale
+        weight, bias = self.patches.weight * self.scale, self.patches.bias
+        assert bias is not None
         patches = _cut_into_patches(observations).float() @ weight
-        patches = patches.sub_(self.mean @ weight - self.patches.bias).relu_()
+        patches = patches.sub_(self.mean @ weight - bias).relu_()
 
         grid = F.layer_norm(self._convolve(patches), [9 * 9 * 32]).relu_()
 

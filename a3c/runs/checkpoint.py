@@ -52,6 +52,7 @@ class Checkpoint:
     seconds: float = 0.0
     evaluation: Evaluation | None = None
     progress: Progress | None = None
+    stand_in: bool = False  # all that a run had when it was stopped before any evaluation
     foreign: bool = False  # read from a file of rl_a3c_pytorch
 
 
@@ -68,6 +69,7 @@ def save(checkpoint: Checkpoint, path: Path) -> None:
         "seconds": checkpoint.seconds,
         "evaluation": evaluation and vars(evaluation),
         "progress": progress and vars(progress),
+        "stand_in": checkpoint.stand_in,
     }
     if not _is_finite(content):
         raise RunError(f"Refusing to write {path}: the model holds values that are not finite.")
@@ -145,6 +147,7 @@ def _checkpoint(content: dict[str, Any]) -> Checkpoint:
         float(content["seconds"]),
         evaluation and Evaluation(**evaluation),
         progress and Progress(**progress),
+        bool(content["stand_in"]),
     )
 
 

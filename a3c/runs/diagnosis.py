@@ -64,12 +64,14 @@ def _at_least(record: Record) -> float:
 
 
 def no_reward(history: History) -> str | None:
-    if history.rewarded or len(history.recent) < 3:
+    start, steps = history.start, history.recent[-1]["step"]
+    if history.rewarded or history.recent[-1]["time"] < start["time"] + 20:
         return None
-    steps = history.recent[-1]["step"]
-    if game := history.start["game"]:  # our own Atari code drops no reward
+    if start["game"]:  # our own Atari code drops no reward
+        if steps < 300 * start["workers"] * start["envs_per_worker"]:
+            return None  # many games open with a tune, and pay nothing until it is over
         return (
-            f"No reward yet after {steps:,} steps. That is normal for {game}, whose rewards are "
+            f"No reward yet after {steps:,} steps. That is normal in a game whose rewards are "
             "sparse, but there is nothing to learn from until the first one. It may take hours; "
             "a higher --entropy-coef explores more."
         )

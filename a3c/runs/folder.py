@@ -55,13 +55,32 @@ class RunFolder:
         """False if it was killed while setting up, and so holds nothing to lose."""
         return any(path.exists() for path in (self.last, self.best, self.metrics))
 
+    def anchored(self, saved: dict[str, Any]) -> dict[str, str]:
+        """The run's model folder, if it is relative to a directory that we are not in."""
+        logs = Path(saved.get("log_dir", "")).parts
+        place = self.path.parent.parent.parts
+        home = Path(*place[: -len(logs)])
+        if not logs or place[-len(logs) :] != logs or home.resolve() == Path.cwd():
+            return {}
+        return {"save_model_dir": str(home / saved.get("save_model_dir", Settings.save_model_dir))}
+
+    @classmethod
+    def at(cls, path: Path) -> "RunFolder":
+        """A run's folder, or a file in it, or logs/<Env> for the latest run there."""
+        folder = cls(path.parent if path.is_file() else path)
+        return folder if folder.has_begun else cls._latest_in(path) or folder
+
     @classmethod
     def named(cls, log_dir: str, env_id: str, name: str) -> "RunFolder":
         return cls(Path(log_dir).absolute() / file_stem(env_id) / name)
 
     @classmethod
     def latest(cls, log_dir: str, env_id: str) -> "RunFolder | None":
-        runs = (cls(path) for path in (Path(log_dir).absolute() / file_stem(env_id)).glob("*"))
+        return cls._latest_in(Path(log_dir).absolute() / file_stem(env_id))
+
+    @classmethod
+    def _latest_in(cls, parent: Path) -> "RunFolder | None":
+        runs = map(cls, parent.glob("*"))
         begun = [run for run in runs if run.has_begun and run.settings.exists()]
         return max(begun, key=cls._last_written, default=None)
 

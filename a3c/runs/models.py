@@ -49,8 +49,8 @@ def offer(candidate: Checkpoint, folder: str, *, best_only: bool) -> str | None:
 
 
 def _replaces(holder: Checkpoint, candidate: Checkpoint, best_only: bool) -> bool:
-    if holder.evaluation is None:  # saved by a run that was stopped before its first evaluation
-        return True
+    if holder.evaluation is None:  # a stand-in
+        return candidate.evaluation is not None or candidate.step > holder.step
     if candidate.evaluation is None:
         return False
     return not best_only or candidate.evaluation.score > holder.evaluation.score
@@ -58,8 +58,8 @@ def _replaces(holder: Checkpoint, candidate: Checkpoint, best_only: bool) -> boo
 
 def _incomparable(holder: Checkpoint, candidate: Checkpoint) -> str | None:
     old, new = holder.task, candidate.task
-    if holder.foreign:
-        return "comes from rl_a3c_pytorch and has no score"
+    if holder.evaluation is None:
+        return None if holder.stand_in else "has no score"
     if (old.id, old.kwargs) != (new.id, new.kwargs) or old.rules != new.rules:
         return "was scored on another --env, --env-kwargs or --skip-rate"
     cut = any(side.evaluation and side.evaluation.truncated for side in (holder, candidate))

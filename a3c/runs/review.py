@@ -10,6 +10,7 @@ from a3c.runs.records import Record
 
 _RULE_CODES = {rule.__name__ for rule in RULES}
 _ENOUGH_RECORDS = 4
+_STALL_SECONDS = 120
 _LONG_ENOUGH_TO_PLATEAU = 1_000_000
 
 
@@ -54,6 +55,7 @@ class Review:
             lines.append(f"It ended: {latest['run_ended']['stop_reason']}.")
         else:
             lines.append("The record has no end: the run is still going, or it was killed.")
+            lines.append("If its log has stopped growing, continue it with --resume.")
         if self.deaths:
             lines.append(
                 f"{prose.count(self.deaths.total(), 'death')} among {', '.join(self.deaths)}. "
@@ -69,6 +71,9 @@ class Review:
         history, ended, train = self.history, self.latest.get("run_ended"), self.latest.get("train")
         if ended and ended["stop_reason"] == "failed":
             return f"the run failed. {ended['error']}"
+        active = history.recent[-1] if history.recent else history.start
+        if train and (idle := train["time"] - active["time"]) > _STALL_SECONDS:
+            return f"stalled: no update in the last {prose.clock(idle)}. See log.txt for stacks."
         wrong = list(faults(history))
         if train and train["skipped_updates"]:
             wrong.append("non_finite")
@@ -77,7 +82,7 @@ class Review:
         if ended and ended["stop_reason"] == "target_score":
             return "healthy, and it has met its target."
         if not train or len(history.recent) < _ENOUGH_RECORDS:
-            return "too early to tell. Ask again after half a minute of training."
+            return "too early to tell: that takes half a minute of training."
         peak = history.peak
         if peak and train["step"] > max(_LONG_ENOUGH_TO_PLATEAU, 3 * peak["step"]):
             return (
@@ -88,4 +93,7 @@ class Review:
         if history.doing_well:
             text += f" The training score has gone from {history.baseline:,.1f}"
             text += f" to {train['score']:,.1f}."
-        return text + (" Continue it with --resume." if ended else "")
+        if ended:
+            budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""
+            text += f" Continue it with --resume{budget}."
+        return text

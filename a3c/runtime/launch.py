@@ -42,10 +42,19 @@ def warm_up() -> None:
 def start_process(target: Callable[..., None], *args: Any) -> BaseProcess:
     context: Any = multiprocessing.get_context(start_method())
     warm_up()
-    process: BaseProcess = context.Process(target=target, args=args)
+    variables = {**os.environ, **_CHILD_ENVIRONMENT}
+    process: BaseProcess = context.Process(target=_enter, args=(variables, target, *args))
     with _child_environment(), _main_hidden(), _ctrl_c_held():
         process.start()
     return process
+
+
+def _enter(variables: dict[str, str], target: Callable[..., None], *args: Any) -> None:
+    # The forkserver's variables are those of when it started, perhaps many runs ago.
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
+    target(*args)
 
 
 @contextmanager

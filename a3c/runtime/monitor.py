@@ -53,7 +53,9 @@ class Monitor:
             while not (reason := self._stop_reason(launched)):
                 self._poll()
                 self._do_what_is_due()
-            self._wind_down(evaluate=reason in ("max_steps", "max_time"))
+            # Playing the same weights again would only give luck another go at the best score.
+            fresh = self._shared.counters.steps > self._shared.first_step or not self._best()
+            self._wind_down(evaluate=fresh and reason in ("max_steps", "max_time"))
             self._leave_a_model()
         except BaseException as error:
             supervisor.stop(supervisor.unfinished, grace=0)
@@ -140,7 +142,7 @@ class Monitor:
         """Even if we were stopped before the first evaluation, or between its two saves."""
         best = self._best()
         if best is None or best.evaluation is None:
-            best = self._shared.snapshot(self._model, self._task)
+            best = replace(self._shared.snapshot(self._model, self._task), stand_in=True)
             checkpoint.save(best, self._folder.best)
         elif not self._settings.save_max:
             return

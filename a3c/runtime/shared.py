@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 import torch
 
-from a3c.envs.task import Env, Task
+from a3c.envs.task import Env, Task, packed
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import new_moments
 from a3c.runs.checkpoint import Checkpoint, Progress
@@ -42,8 +42,7 @@ class Shared:
         self.counters = Counters(settings.workers)
         self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
-        # Plain pickle cannot carry a class or function from the caller's script or notebook.
-        self._environment = cloudpickle.dumps((start.task, start.task.maker()))
+        self._environment = packed((start.task, start.task.maker()))
         if start.progress:
             self._restore(start, start.progress)
 
