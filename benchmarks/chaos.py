@@ -43,7 +43,7 @@ class Chaos:
 
     def launch(self, *flags: str) -> None:
         command = [sys.executable, "-m", "a3c", "--env", "CartPole-v1", "--workers", "4", *flags]
-        command += ["--run-name", "run", "--resume", "--eval-every", "1s", "--keep-every", "5s"]
+        command += ["--run-name", "run", "--resume", "--eval-every", "1s"]
         command += ["--log-dir", str(self.folder), "--save-model-dir", str(self.folder)]
         with (self.folder / "output.txt").open("a") as output:
             self.parent = subprocess.Popen(
@@ -69,7 +69,7 @@ class Chaos:
     def strike(self) -> bool:
         """False if the run ended by itself first, as it must when one job dies three times."""
         wait_for(lambda: len(self.jobs()) == 5 or self.parent.poll() is not None)
-        time.sleep(self.rng.uniform(0, 1.5))
+        time.sleep(self.rng.uniform(0, 0.5))
         victim = self.rng.choice(VICTIMS)
         number, jobs = self.rng.choice(SIGNALS), self.jobs()
         if self.parent.poll() is not None or len(jobs) < 5:
@@ -82,7 +82,7 @@ class Chaos:
             self.parent.send_signal(signal.SIGTERM)
             drafts, deadline = self.run / ".last.dat.draft", time.monotonic() + 2
             while not drafts.exists() and time.monotonic() < deadline:
-                pass
+                time.sleep(0.0002)
             self.tally["parent killed in the middle of a save"] += drafts.exists()
             victim, number = "parent", signal.SIGKILL
         with contextlib.suppress(ProcessLookupError):
@@ -128,7 +128,7 @@ def wait_for(condition: Callable[[], bool], seconds: float = 120) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         require(time.monotonic() < deadline, "a process did not start, or did not go")
-        time.sleep(0.1)
+        time.sleep(0.2)
 
 
 @click.command(help=__doc__)
