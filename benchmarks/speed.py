@@ -64,17 +64,17 @@ def measure(env: str, seed: int, flags: tuple[str, ...], folder: Path) -> dict[s
 
     found = list(records.read(next(folder.glob(f"*/{seed}/metrics.jsonl"))))
     train = [record for record in found if record["kind"] == "train" and record["step"]]
-    if len(train) < 2:
-        raise click.ClickException("That run was too short to time. Give it 15 s or more.")
-    speed = (train[-1]["step"] - train[0]["step"]) / (train[-1]["time"] - train[0]["time"])
     result = {
         "seed": seed,
         "stop_reason": found[-1]["stop_reason"],
         "best_score": found[-1]["best_score"],
         "steps": found[-1]["step"],
         "seconds_from_launch": round(seconds, 1),
-        "steps_per_second": round(speed),
     }
+    if len(train) < 2:  # over before there were two readings to take a speed from
+        return result
+    speed = (train[-1]["step"] - train[0]["step"]) / (train[-1]["time"] - train[0]["time"])
+    result["steps_per_second"] = round(speed)
     if before and after:
         result["bare_emulators"] = [round(before), round(after)]
         result["ratio"] = round(2 * speed / (before + after), 3)
