@@ -62,10 +62,18 @@ def patch_features(encoder, frames, previous_actions):
     mean = encoder.mean.view(20, 20, 2, 4, 4).permute(2, 0, 3, 1, 4).reshape(2, 80, 80)
     kernel = encoder.patches.weight.t().reshape(16, 2, 4, 4)
     x = F.relu(F.conv2d((frames - mean) * encoder.scale, kernel, encoder.patches.bias, stride=4))
-    grid = F.conv2d(x, encoder.grid.weight, encoder.grid.bias, stride=2)
-    grid = F.relu(F.layer_norm(grid, (32, 9, 9))).permute(0, 2, 3, 1).flatten(1)
+    kernel = encoder.grid.weight.t().reshape(32, 4, 4, 16).permute(0, 3, 1, 2)
+    grid = F.relu(F.layer_norm(F.conv2d(x, kernel, encoder.grid.bias, stride=2), (32, 9, 9)))
+    kernel = encoder.scenes.weight.t().reshape(64, 3, 3, 32).permute(0, 3, 1, 2)
+    scenes = F.max_pool2d(F.conv2d(grid, kernel, encoder.scenes.bias), 7).flatten(1)
     axis, energy = torch.linspace(-1, 1, 20), x**2
     mass = energy.sum((2, 3)) + 1
     centres = [(energy * place).sum((2, 3)) / mass for place in (axis, axis[:, None])]
-    total = grid @ encoder.from_grid.weight + 0.5 * encoder.from_action[previous_actions]
-    return F.relu(encoder.norm(total + 2 * torch.cat(centres, 1) @ encoder.from_positions.weight))
+    total = (
+        grid.permute(0, 2, 3, 1).flatten(1) @ encoder.from_grid.weight
+        + F.layer_norm(scenes, (64,)) @ encoder.from_scenes.weight
+        + 2 * torch.cat(centres, 1) @ encoder.from_positions.weight
+        + 0.5 * encoder.from_action[previous_actions]
+    )
+    features = F.relu(encoder.norm(total))
+    return features + F.relu(features @ encoder.mix.weight + encoder.mix.bias)

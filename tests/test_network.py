@@ -33,11 +33,11 @@ def test_the_patch_encoder_equals_plain_convolutions():
         acting = model.encoder(frames, actions)
     torch.testing.assert_close([found, acting], [expected, expected], atol=1e-4, rtol=1e-4)
     gradients = [
-        torch.autograd.grad(each.square().sum(), weights[:5]) for each in (found, expected)
+        torch.autograd.grad(each.square().sum(), weights[:7]) for each in (found, expected)
     ]
     for ours, plain in zip(*gradients, strict=True):
         assert (ours - plain).norm() < 1e-3 * plain.norm()
-    assert round(len(model.weights), -3) == 479_000
+    assert round(len(model.weights), -3) == 522_000
 
 
 def test_centring_changes_the_weight_gradient_and_nothing_else():

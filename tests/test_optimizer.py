@@ -1,10 +1,13 @@
 import multiprocessing
+from dataclasses import replace
 
 import pytest
 import torch
 from helpers import settings_for, untrained
+from torch import nn
 
 from a3c.learning.optimizer import learning_rate
+from a3c.learning.orthogonal import orthogonalised
 from a3c.modes.hogwild import Updater
 from a3c.runtime.launch import start_process
 from a3c.runtime.shared import Shared
@@ -72,6 +75,46 @@ def test_two_processes_taking_turns_match_torch(flags, stock):
         process.join()
     torch.testing.assert_close(shared.weights, expected.detach(), atol=2e-5, rtol=1e-5)
     assert shared.counters.updates == 8
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (20, 300), (16, 16)])
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_orthogonalising_keeps_directions_and_evens_out_their_lengths(shape, scale):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    matrix = left * torch.logspace(0, -2, min(shape)) * scale @ right
+    found = left.T @ orthogonalised(matrix) @ right.T
+    assert 0.65 < found.diag().min() <= found.diag().max() < 1.25
+    torch.testing.assert_close(found, found.diag().diag(), atol=0.01, rtol=0)
+    assert not orthogonalised(0 * matrix).any()
+
+
+def test_orthogonal_steps_are_muon_for_hidden_matrices_and_adam_for_the_rest():
+    settings = settings_for(orthogonal_steps=True, lr=0.1, lr_schedule="constant")
+    shared = Shared(settings, untrained(settings))
+    shared.counters.carry_over(steps=0, updates=10**6, games=0)  # past warm-up and bias correction
+    model = shared.local_model()
+    updater, before = Updater(shared, 0, model), model.unflatten(shared.weights.clone())
+    expected = {name: nn.Parameter(value.clone()) for name, value in before.items()}
+    hidden = [n for n in expected if n.startswith(("encoder", "core")) and n.endswith("weight")]
+    # torch's Muon aims at an RMS of 0.2 times its rate, and works in bfloat16.
+    options = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    muon = torch.optim.Muon([expected[name] for name in hidden], 0.25, **options)
+    plain = Shared(replace(settings, orthogonal_steps=False), untrained(settings))
+    plain.counters.carry_over(steps=0, updates=10**6, games=0)
+    adam = Updater(plain, 0, model)
+    torch.manual_seed(0)
+    for _ in range(3):
+        push(updater, model, torch.randn(len(model.weights)))
+        adam.push()
+        for name, parameter in model.named_parameters():
+            expected[name].grad = parameter.grad.clone()
+        muon.step()
+    for name, found in model.unflatten(shared.weights).items():
+        if name in hidden:
+            assert (found - expected[name]).norm() < 0.05 * (found - before[name]).norm()
+        else:
+            torch.testing.assert_close(found, model.unflatten(plain.weights)[name])
 
 
 @pytest.mark.parametrize(

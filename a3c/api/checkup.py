@@ -108,7 +108,8 @@ def _speed(plan: Plan) -> Iterator[str]:
     settings, shared = plan.settings, Shared(plan.settings, plan.start)
     model, rng = shared.local_model(plan.devices[0]), np.random.default_rng(settings.seed)
     learner = Learner(model, settings)
-    optimizer = Optimizer(settings, shared.weights, new_moments(settings, len(shared.weights)))
+    moments = new_moments(settings, len(shared.weights))
+    optimizer = Optimizer(settings, model, shared.weights, moments)
     with ExitStack() as stack:
         make = shared.environment()[1]
         envs = [stack.enter_context(make()) for _ in range(settings.envs_per_worker)]
@@ -120,7 +121,7 @@ def _speed(plan: Plan) -> Iterator[str]:
             acted = time.perf_counter()
             for _ in range(settings.passes):
                 learner.compute_gradient(rollout, rollout.rewards)
-                optimizer.step(model.gradient.cpu(), 0.0, 0)
+                optimizer.step(0.0, 0)
             playing, learning = acted - began, time.perf_counter() - acted
             rounds.append((actor.env_seconds, playing - actor.env_seconds, learning))
     phases = np.mean(rounds[1:], axis=0)  # the first round warms up

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from a3c.learning.layers import Linear
+from a3c.learning.layers import Convolution, Linear
 
 CENTRING = 0.9
 _RELU_GAIN = math.sqrt(2)
@@ -33,11 +33,14 @@ class PatchEncoder(Encoder):
     def __init__(self, actions: int) -> None:
         super().__init__()
         self.patches = Linear(32, 16)
-        self.grid = nn.Conv2d(16, 32, kernel_size=4, stride=2)
+        self.grid = Convolution(16, 32, size=4, stride=2)
+        self.scenes = Convolution(32, 64, size=3, stride=1)
         self.from_grid = Linear(9 * 9 * 32, self.width, bias=False, centring=CENTRING)
+        self.from_scenes = Linear(64, self.width, bias=False, centring=CENTRING)
         self.from_positions = Linear(2 * 16, self.width, bias=False, centring=CENTRING)
         self.from_action = nn.Parameter(torch.empty(actions, self.width))
         self.norm = nn.LayerNorm(self.width)
+        self.mix = Linear(self.width, self.width, centring=CENTRING)
         self.register_buffer("mean", torch.zeros(400, 32))
         self.register_buffer("scale", torch.ones(()))
         axis = [index / 9.5 - 1 for index in range(20)]
@@ -45,12 +48,12 @@ class PatchEncoder(Encoder):
         self.register_buffer("coordinates", torch.tensor(rows), persistent=False)
 
     def initialise(self) -> None:
-        for layer in (self.patches, self.grid, self.from_grid):
+        for layer in (self.patches, self.grid, self.scenes, self.from_grid):
             orthogonal(layer.weight, _RELU_GAIN)
+        orthogonal(self.from_scenes.weight, 1)
+        orthogonal(self.mix.weight, 1)
         orthogonal(self.from_positions.weight, 4)
         orthogonal(self.from_action, 4)
-        assert self.grid.bias is not None
-        nn.init.zeros_(self.grid.bias)
 
     def calibrate(self, observations: Tensor) -> None:
         # The mean is per pixel, so that the background goes and what moves stands out.
@@ -66,7 +69,11 @@ class PatchEncoder(Encoder):
         patches = _cut_into_patches(observations).float() @ weight
         patches = patches.sub_(self.mean @ weight - bias).relu_()
 
-        grid = F.layer_norm(self._convolve(patches), [9 * 9 * 32]).relu_()
+        grid = F.layer_norm(self.grid(patches.view(-1, 20, 20, 16)), [9, 9, 32]).relu_()
+
+        # Each channel's strongest response anywhere, so that "the ball is just above the paddle"
+        # is learned once, and not at every place on the screen.
+        scenes = F.layer_norm(self.scenes(grid).flatten(1, 2).amax(1), [64])
 
         # Each channel's centre of mass: where the ball is, as two numbers.
         sums = self.coordinates.expand(len(patches), -1, -1).bmm(patches * patches.detach())
@@ -74,23 +81,11 @@ class PatchEncoder(Encoder):
             sums = 2 * sums - sums.detach()
         positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
 
-        features = self.from_grid(grid).add(self.from_positions(positions), alpha=2)
+        features = self.from_grid(grid.flatten(1)) + self.from_scenes(scenes)
+        features = features.add(self.from_positions(positions), alpha=2)
         features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
-        return F.relu(self.norm(features))
-
-    def _convolve(self, patches: Tensor) -> Tensor:
-        """[N, 400, 16] to [N, 9 * 9 * 32], with the channels last."""
-        image = patches.view(-1, 20, 20, 16)
-        if torch.is_grad_enabled():
-            return (
-                F.conv2d(image.permute(0, 3, 1, 2), self.grid.weight, self.grid.bias, stride=2)
-                .permute(0, 2, 3, 1)
-                .flatten(1)
-            )
-        # While acting, a convolution takes longer to set up than to do: gather and multiply.
-        windows = image.unfold(1, 4, 2).unfold(2, 4, 2).permute(0, 1, 2, 4, 5, 3).reshape(-1, 256)
-        kernels = self.grid.weight.permute(0, 2, 3, 1).flatten(1)
-        return F.linear(windows, kernels, self.grid.bias).view(len(patches), -1)
+        features = self.norm(features).relu_()
+        return features + F.relu(self.mix(features))
 
 
 class ClassicEncoder(Encoder):

@@ -1,7 +1,8 @@
-"""The one linear layer that every network here uses."""
+"""A linear layer and a convolution that are quick at the small batches of acting."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 class Linear(nn.Module):
@@ -28,3 +29,20 @@ class Linear(nn.Module):
             zero = shift.detach() - shift  # changes the gradient, and not the output
             bias = zero if bias is None else bias + zero  # type: ignore[assignment]
         return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+
+class Convolution(Linear):
+    """The same linear layer on each square window of images [N, height, width, channels]."""
+
+    def __init__(self, inputs: int, outputs: int, *, size: int, stride: int) -> None:
+        super().__init__(size * size * inputs, outputs)
+        self.size, self.stride = size, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        size, stride = self.size, self.stride
+        if torch.is_grad_enabled():
+            kernels = self.weight.view(size, size, x.shape[3], -1).permute(3, 2, 0, 1)
+            return F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, stride).permute(0, 2, 3, 1)
+        # While acting, torch's convolution takes longer to set up than to do: gather and multiply.
+        windows = x.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
+        return super().forward(windows.reshape(-1, len(self.weight))).view(*windows.shape[:3], -1)

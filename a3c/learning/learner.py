@@ -14,7 +14,7 @@ from a3c.settings import Settings, recipe_for
 
 _RATIO_CLIP = 0.2
 _RMS_DECAY = 0.98
-_RMS_FLOOR = 0.1
+_RMS_FLOOR = 0.02
 # No sane gradient is this long, and Adam's second moment would never get over one that was.
 _ABSURD_NORM = 1e9
 

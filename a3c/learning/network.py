@@ -98,6 +98,15 @@ class ActorCritic(nn.Module):
             for (name, parameter), piece in zip(named.items(), pieces, strict=True)
         }
 
+    def hidden_matrices(self, flat: Tensor) -> list[Tensor]:
+        """Views of such a tensor, one for the weight of each linear layer but the heads."""
+        views = self.unflatten(flat)
+        return [
+            views[f"{name}.weight"]
+            for name, layer in self.named_modules()
+            if isinstance(layer, Linear) and layer not in (self.actor, self.critic)
+        ]
+
     def part_sizes(self) -> list[int]:
         """How `weights` divides among PARTS."""
         return [sum(p.numel() for p in self.get_submodule(part).parameters()) for part in PARTS]

@@ -11,10 +11,13 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
+from a3c.learning.network import ActorCritic
+from a3c.learning.orthogonal import orthogonalised
 from a3c.settings import Settings, recipe_for
 
 _DECAY_STEPS = 1_000_000
 _DECAY_FLOOR = 0.15
+_ORTHOGONAL_RMS = 0.5  # of an orthogonal step's entries, in units of the rate
 
 
 def new_moments(settings: Settings, size: int) -> dict[str, Tensor]:
@@ -25,13 +28,32 @@ def new_moments(settings: Settings, size: int) -> dict[str, Tensor]:
 
 
 class Optimizer:
-    def __init__(self, settings: Settings, weights: Tensor, moments: dict[str, Tensor]) -> None:
-        self.settings, self.recipe = settings, recipe_for(settings)
-        self.weights, self.moments = weights, moments
+    """Steps `weights` along the gradient of a local model."""
 
-    def step(self, gradient: Tensor, lr: float, earlier_updates: int) -> None:
+    def __init__(
+        self, settings: Settings, model: ActorCritic, weights: Tensor, moments: dict[str, Tensor]
+    ) -> None:
+        self.settings, self.recipe = settings, recipe_for(settings)
+        self.model, self.weights, self.moments = model, weights, moments
+
+    def step(self, lr: float, earlier_updates: int) -> None:
         """Update the weights and the moments in place, with no lock."""
-        weights, gradients, squares = [self.weights], [gradient], [self.moments["square"]]
+        gradient = self.model.gradient.cpu()
+        if not (self.settings.orthogonal_steps and self.settings.optimizer == "Adam"):
+            self._descend(self.weights, gradient, lr, earlier_updates)
+            return
+        change = torch.zeros_like(gradient)
+        self._descend(change, gradient, lr, earlier_updates)
+        # The hidden matrices follow Adam's momentum instead, one step ahead and orthogonalised.
+        ahead = gradient.lerp(self.moments["mean"], self.recipe.adam_beta1)
+        matrices = self.model.hidden_matrices
+        for piece, direction in zip(matrices(change), matrices(ahead), strict=True):
+            length = lr * _ORTHOGONAL_RMS * math.sqrt(max(piece.shape))
+            torch.mul(orthogonalised(direction), -length, out=piece)
+        self.weights.add_(change)
+
+    def _descend(self, moved: Tensor, gradient: Tensor, lr: float, earlier_updates: int) -> None:
+        weights, gradients, squares = [moved], [gradient], [self.moments["square"]]
         count = [torch.tensor(float(earlier_updates))]  # torch adds this update to it
         if self.settings.optimizer == "Adam":
             peaks = [self.moments["max_square"]] if self.settings.amsgrad else []

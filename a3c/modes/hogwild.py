@@ -62,7 +62,7 @@ class Updater:
         self._learner = Learner(model, settings)
         self._scaler = RewardScaler(shared.return_moments.numpy(), index, settings.gamma)
         moments = shared.moments or new_moments(settings, len(shared.weights))
-        self._optimizer = Optimizer(settings, shared.weights, moments)
+        self._optimizer = Optimizer(settings, model, shared.weights, moments)
         self._own_updates = self._bad_rollouts = 0
 
     def learn(self, rollout: Rollout, acting_version: int, link: Link) -> None:
@@ -107,7 +107,7 @@ class Updater:
         updates = counters.updates
         lr = learning_rate(settings, counters.steps, updates)
         count = updates if settings.shared_optimizer else self._own_updates
-        self._optimizer.step(self._model.gradient.cpu(), lr, count)
+        self._optimizer.step(lr, count)
         self._own_updates += 1
         counters.add(self._index, {"updates": 1})
 

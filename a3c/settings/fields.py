@@ -74,13 +74,13 @@ class Settings:
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
 
     # The loss
-    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps in a rollout.")
+    num_steps: int = _set(16, whole(1, 10_000), "-ns", "Steps in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths dealt to the workers in turn."
     )
     passes: int = _set(1, whole(1, 100), "", "Gradient passes over each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount of future rewards.")
-    tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
+    tau: float = _set(0.9, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
     entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
@@ -92,6 +92,9 @@ class Settings:
     # The optimizer
     optimizer: str = _set("Adam", choice("Adam", "RMSprop"), "-o", "The update rule.")
     amsgrad: bool = _set(False, BOOL, "-a", "Use the AMSGrad form of Adam.")
+    orthogonal_steps: bool = _set(
+        True, BOOL, "", "With Adam, move hidden matrices along their orthogonalised momentum."
+    )
     shared_optimizer: bool = _set(True, BOOL, "-so", "Share the optimizer's moments among workers.")
     lr: float = _set(8e-4, number(0, 1), "-l", "Learning rate, before the schedule.")
     lr_schedule: str = _set(

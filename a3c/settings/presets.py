@@ -14,12 +14,13 @@ CLASSIC_DEFAULTS = {
     "tau": 1.0,
     "value_coef": 0.5,
     "reward_scaling": False,
+    "orthogonal_steps": False,
     "lr": 1e-4,
     "lr_schedule": "constant",
 }
 CLASSIC_EPISODE_CAP = 10_000
 # Control tasks pay at every step, and the critic's gradient would drown the actor's.
-VECTOR_DEFAULTS = {"num_steps": 16, "value_coef": 0.1}
+VECTOR_DEFAULTS = {"num_steps": 16, "tau": 0.95, "value_coef": 0.1, "orthogonal_steps": False}
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
         defaults["envs_per_worker"] = round(_by_workers(workers, two=16, sixteen=4))
+        defaults["num_steps"] = round(_by_workers(workers, two=16, sixteen=32))
         defaults["lr"] = round(_by_workers(workers, two=8e-4, sixteen=5e-4), 6)
         if not atari:
             defaults |= VECTOR_DEFAULTS
