@@ -78,7 +78,7 @@ def test_the_replay_repeats_what_acting_computed(core):
 
 @pytest.mark.parametrize(("kind", "expected"), [("mse", 50), ("huber", 9.5)])
 def test_value_losses(kind, expected):
-    learner, rollout = played(gamma=0, value_loss=kind)
+    learner, rollout = played(gamma=0, value_loss=kind, value_coef=2)
     metrics = learner.compute_gradient(rollout, np.full_like(rollout.rewards, 10))
     assert metrics["value_loss"] == pytest.approx(expected, rel=0.02)
     assert metrics["grad_norm"] > 1

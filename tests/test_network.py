@@ -23,7 +23,9 @@ def test_a_pixel_in_any_corner_changes_the_output(preset):
     assert ((logits[1:] - logits[0]).abs().amax(1) > 1e-6).all()
 
 
-def test_the_patch_encoder_equals_plain_convolutions():
+@pytest.mark.parametrize(("bfloat16", "error"), [(False, 1e-3), (True, 0.15)])
+def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, error):
+    monkeypatch.setattr("a3c.learning.encoders.FAST_BFLOAT16", bfloat16)
     model = untrained(settings_for(PONG)).model
     frames, actions = torch.randint(0, 256, (6, 2, 80, 80), dtype=torch.uint8), torch.arange(6)
     model.encoder.calibrate(frames)
@@ -31,12 +33,13 @@ def test_the_patch_encoder_equals_plain_convolutions():
     found, weights = model.encoder(frames, actions), list(model.encoder.parameters())
     with torch.no_grad():
         acting = model.encoder(frames, actions)
-    torch.testing.assert_close([found, acting], [expected, expected], atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(acting, expected, atol=1e-4, rtol=1e-4)
+    assert (found - expected).norm() < error / 10 * expected.norm()
     gradients = [
         torch.autograd.grad(each.square().sum(), weights[:7]) for each in (found, expected)
     ]
     for ours, plain in zip(*gradients, strict=True):
-        assert (ours - plain).norm() < 1e-3 * plain.norm()
+        assert (ours - plain).norm() < error * plain.norm()
     assert round(len(model.weights), -3) == 522_000
 
 

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from a3c.learning.layers import Convolution, Linear
 
 CENTRING = 0.9
+FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 _RELU_GAIN = math.sqrt(2)
 
 
@@ -62,30 +63,35 @@ class PatchEncoder(Encoder):
         self.scale.copy_(1 / patches.sub_(self.mean).std().clamp(min=1.0))
 
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
-        # A 4x4 convolution of stride 4, as one matrix product. The normalisation is applied to the
-        # weights, which are far fewer than the pixels: ((x - mean) scale) W = x W' - mean W'.
-        weight, bias = self.patches.weight * self.scale, self.patches.bias
-        assert bias is not None
-        patches = _cut_into_patches(observations).float() @ weight
-        patches = patches.sub_(self.mean @ weight - bias).relu_()
-
-        grid = F.layer_norm(self.grid(patches.view(-1, 20, 20, 16)), [9, 9, 32]).relu_()
-
-        # Each channel's strongest response anywhere, so that "the ball is just above the paddle"
-        # is learned once, and not at every place on the screen.
-        scenes = F.layer_norm(self.scenes(grid).flatten(1, 2).amax(1), [64])
+        # Only a replay takes the short cut, so that a saved model plays the same on every machine.
+        with torch.autocast("cpu", enabled=FAST_BFLOAT16 and torch.is_grad_enabled()):
+            patches = self._patches(observations)
+            grid = F.layer_norm(self.grid(patches.view(-1, 20, 20, 16)), [9, 9, 32]).relu_()
+            # Each channel's strongest response anywhere, so that "the ball is just above the
+            # paddle" is learned once, and not at every place on the screen.
+            scenes = F.max_pool2d(self.scenes(grid).permute(0, 3, 1, 2), 7).flatten(1)
+            layout, sums = self.from_grid(grid.flatten(1)), self._energy_sums(patches)
 
         # Each channel's centre of mass: where the ball is, as two numbers.
-        sums = self.coordinates.expand(len(patches), -1, -1).bmm(patches * patches.detach())
-        if sums.requires_grad:  # a square's gradient is twice that; it is cheaper to double here
-            sums = 2 * sums - sums.detach()
         positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
-
-        features = self.from_grid(grid.flatten(1)) + self.from_scenes(scenes)
+        features = layout + self.from_scenes(F.layer_norm(scenes.float(), [64]))
         features = features.add(self.from_positions(positions), alpha=2)
         features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
         features = self.norm(features).relu_()
         return features + F.relu(self.mix(features))
+
+    def _patches(self, observations: Tensor) -> Tensor:
+        """A 4x4 convolution of stride 4, as one matrix product: [N, 400, 16]."""
+        weight, bias = self.patches.weight * self.scale, self.patches.bias
+        assert bias is not None
+        pixels = _cut_into_patches(observations).float().sub_(self.mean)
+        return F.linear(pixels, weight.T, bias).relu_()
+
+    def _energy_sums(self, patches: Tensor) -> Tensor:
+        """The sums of x e, y e and e over the patches, where e is the squared activation."""
+        sums = self.coordinates.expand(len(patches), -1, -1).bmm(patches * patches.detach()).float()
+        # A square's gradient is twice that product's, and it is cheaper to double it here.
+        return 2 * sums - sums.detach() if sums.requires_grad else sums
 
 
 class ClassicEncoder(Encoder):

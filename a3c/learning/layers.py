@@ -1,4 +1,4 @@
-"""A linear layer and a convolution that are quick at the small batches of acting."""
+"""The layers of our networks. Each keeps its weight as one matrix, inputs by outputs."""
 
 import torch
 from torch import Tensor, nn
@@ -32,17 +32,12 @@ class Linear(nn.Module):
 
 
 class Convolution(Linear):
-    """The same linear layer on each square window of images [N, height, width, channels]."""
+    """A linear layer on each square window of images [N, height, width, channels]."""
 
     def __init__(self, inputs: int, outputs: int, *, size: int, stride: int) -> None:
         super().__init__(size * size * inputs, outputs)
         self.size, self.stride = size, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        size, stride = self.size, self.stride
-        if torch.is_grad_enabled():
-            kernels = self.weight.view(size, size, x.shape[3], -1).permute(3, 2, 0, 1)
-            return F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, stride).permute(0, 2, 3, 1)
-        # While acting, torch's convolution takes longer to set up than to do: gather and multiply.
-        windows = x.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
-        return super().forward(windows.reshape(-1, len(self.weight))).view(*windows.shape[:3], -1)
+        kernels = self.weight.view(self.size, self.size, x.shape[3], -1).permute(3, 2, 0, 1)
+        return F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, self.stride).permute(0, 2, 3, 1)
