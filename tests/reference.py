@@ -69,8 +69,12 @@ def patch_features(encoder, frames, previous_actions):
     axis, energy = torch.linspace(-1, 1, 20), x**2
     mass = energy.sum((2, 3)) + 1
     centres = [(energy * place).sum((2, 3)) / mass for place in (axis, axis[:, None])]
+    waves = [
+        F.normalize(torch.cos((torch.arange(9) + 0.5) * k * torch.pi / 9), dim=0) for k in range(3)
+    ]
+    layout = [((grid - 0.4) * y[:, None] * x).sum((2, 3)) for y in waves for x in waves]
     total = (
-        grid.permute(0, 2, 3, 1).flatten(1) @ encoder.from_grid.weight
+        F.layer_norm(torch.cat(layout, 1), (288,)) @ encoder.from_grid.weight
         + F.layer_norm(scenes, (64,)) @ encoder.from_scenes.weight
         + 2 * torch.cat(centres, 1) @ encoder.from_positions.weight
         + 0.5 * encoder.from_action[previous_actions]

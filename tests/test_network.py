@@ -40,7 +40,7 @@ def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, erro
     ]
     for ours, plain in zip(*gradients, strict=True):
         assert (ours - plain).norm() < error * plain.norm()
-    assert round(len(model.weights), -3) == 522_000
+    assert round(len(model.weights), -3) == 227_000
 
 
 def test_centring_changes_the_weight_gradient_and_nothing_else():

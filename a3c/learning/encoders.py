@@ -10,6 +10,7 @@ from a3c.learning.layers import Convolution, Linear
 
 CENTRING = 0.9
 FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+_RELU_MEAN = 0.4  # of a standard normal after a ReLU
 _RELU_GAIN = math.sqrt(2)
 
 
@@ -30,13 +31,14 @@ class PatchEncoder(Encoder):
     mean: Tensor
     scale: Tensor
     coordinates: Tensor
+    waves: Tensor
 
     def __init__(self, actions: int) -> None:
         super().__init__()
         self.patches = Linear(32, 16)
         self.grid = Convolution(16, 32, size=4, stride=2)
         self.scenes = Convolution(32, 64, size=3, stride=1)
-        self.from_grid = Linear(9 * 9 * 32, self.width, bias=False, centring=CENTRING)
+        self.from_grid = Linear(9 * 32, self.width, bias=False, centring=CENTRING)
         self.from_scenes = Linear(64, self.width, bias=False, centring=CENTRING)
         self.from_positions = Linear(2 * 16, self.width, bias=False, centring=CENTRING)
         self.from_action = nn.Parameter(torch.empty(actions, self.width))
@@ -47,6 +49,11 @@ class PatchEncoder(Encoder):
         axis = [index / 9.5 - 1 for index in range(20)]
         rows = [axis * 20, sorted(axis * 20), [1.0] * 400]  # x, y and 1 for each patch
         self.register_buffer("coordinates", torch.tensor(rows), persistent=False)
+        # The 3 x 3 slowest cosine waves over the 9 x 9 grid.
+        along = torch.tensor(
+            [[math.cos((i + 0.5) * k * math.pi / 9) for i in range(9)] for k in range(3)]
+        )
+        self.register_buffer("waves", F.normalize(torch.kron(along, along)), persistent=False)
 
     def initialise(self) -> None:
         for layer in (self.patches, self.grid, self.scenes, self.from_grid):
@@ -70,11 +77,14 @@ class PatchEncoder(Encoder):
             # Each channel's strongest response anywhere, so that "the ball is just above the
             # paddle" is learned once, and not at every place on the screen.
             scenes = F.max_pool2d(self.scenes(grid).permute(0, 3, 1, 2), 7).flatten(1)
-            layout, sums = self.from_grid(grid.flatten(1)), self._energy_sums(patches)
+            # A blurred map of each channel. A sharp one would be learned by heart, cell by cell.
+            layout = self.waves.expand(len(grid), -1, -1).bmm(grid.flatten(1, 2) - _RELU_MEAN)
+            sums = self._energy_sums(patches)
 
         # Each channel's centre of mass: where the ball is, as two numbers.
         positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
-        features = layout + self.from_scenes(F.layer_norm(scenes.float(), [64]))
+        features = self.from_grid(F.layer_norm(layout.float().flatten(1), [9 * 32]))
+        features = features + self.from_scenes(F.layer_norm(scenes.float(), [64]))
         features = features.add(self.from_positions(positions), alpha=2)
         features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
         features = self.norm(features).relu_()

@@ -1,5 +1,6 @@
 """Starting a clean process, whatever state the caller's is in."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -50,6 +51,7 @@ def start_process(target: Callable[..., None], *args: Any) -> BaseProcess:
 
 
 def _enter(variables: dict[str, str], target: Callable[..., None], *args: Any) -> None:
+    gc.freeze()  # a collection writes to every object, which would unshare the forkserver's pages
     # The forkserver's variables are those of when it started, perhaps many runs ago.
     for name in os.environ.keys() - variables.keys():
         del os.environ[name]

@@ -12,6 +12,7 @@ CLASSIC_DEFAULTS = {
     "hidden_size": 512,
     "num_steps": 20,
     "tau": 1.0,
+    "entropy_coef": 0.01,
     "value_coef": 0.5,
     "reward_scaling": False,
     "orthogonal_steps": False,
@@ -20,7 +21,13 @@ CLASSIC_DEFAULTS = {
 }
 CLASSIC_EPISODE_CAP = 10_000
 # Control tasks pay at every step, and the critic's gradient would drown the actor's.
-VECTOR_DEFAULTS = {"num_steps": 16, "tau": 0.95, "value_coef": 0.1, "orthogonal_steps": False}
+VECTOR_DEFAULTS = {
+    "num_steps": 16,
+    "tau": 0.95,
+    "entropy_coef": 0.01,
+    "value_coef": 0.1,
+    "orthogonal_steps": False,
+}
 
 
 @dataclass(frozen=True)
