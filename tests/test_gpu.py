@@ -25,6 +25,7 @@ def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
 @pytest.mark.parametrize("preset", ["fast", "classic"])
 def test_a_gpu_computes_the_same_gradient(preset, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr("a3c.learning.encoders.FAST_BFLOAT16", False)
     settings = settings_for(PONG, preset=preset, max_episode_length=15)
     shared = Shared(settings, untrained(settings))
     on_gpu, on_cpu = shared.local_model("cuda:0"), shared.local_model()
