@@ -56,7 +56,7 @@ class Settings:
     # Who plays it
     workers: int = _set(2, whole(1, 1024), "-w", "Worker processes.")
     envs_per_worker: int = _set(
-        16, whole(1, 1024), "", "Environments that a worker steps together."
+        20, whole(1, 1024), "", "Environments that a worker steps together."
     )
     gpu_ids: tuple[int, ...] = _set(
         (-1,), wholes(-1, 1023), "-gp", "GPUs dealt to the workers in turn; -1 is the CPU."
@@ -74,14 +74,14 @@ class Settings:
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
 
     # The loss
-    num_steps: int = _set(16, whole(1, 10_000), "-ns", "Steps in a rollout.")
+    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths dealt to the workers in turn."
     )
     passes: int = _set(1, whole(1, 100), "", "Gradient passes over each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount of future rewards.")
-    tau: float = _set(0.9, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
-    entropy_coef: float = _set(0.03, number(0, 100), "-ec", "Weight of the entropy bonus.")
+    tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
+    entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
     )
@@ -96,7 +96,7 @@ class Settings:
         True, BOOL, "", "With Adam, move hidden matrices along their orthogonalised momentum."
     )
     shared_optimizer: bool = _set(True, BOOL, "-so", "Share the optimizer's moments among workers.")
-    lr: float = _set(8e-4, number(0, 1), "-l", "Learning rate, before the schedule.")
+    lr: float = _set(1.2e-3, number(0, 1), "-l", "Learning rate, before the schedule.")
     lr_schedule: str = _set(
         "decay",
         choice("decay", "constant", "linear", "cosine"),

@@ -12,7 +12,6 @@ CLASSIC_DEFAULTS = {
     "hidden_size": 512,
     "num_steps": 20,
     "tau": 1.0,
-    "entropy_coef": 0.01,
     "value_coef": 0.5,
     "reward_scaling": False,
     "orthogonal_steps": False,
@@ -21,13 +20,7 @@ CLASSIC_DEFAULTS = {
 }
 CLASSIC_EPISODE_CAP = 10_000
 # Control tasks pay at every step, and the critic's gradient would drown the actor's.
-VECTOR_DEFAULTS = {
-    "num_steps": 16,
-    "tau": 0.95,
-    "entropy_coef": 0.01,
-    "value_coef": 0.1,
-    "orthogonal_steps": False,
-}
+VECTOR_DEFAULTS = {"num_steps": 16, "value_coef": 0.1, "orthogonal_steps": False}
 
 
 @dataclass(frozen=True)
@@ -68,9 +61,9 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
         if atari:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
-        defaults["envs_per_worker"] = round(_by_workers(workers, two=16, sixteen=4))
-        defaults["num_steps"] = round(_by_workers(workers, two=16, sixteen=32))
-        defaults["lr"] = round(_by_workers(workers, two=8e-4, sixteen=5e-4), 6)
+        envs, lr = (20, 1.2e-3) if atari else (16, 8e-4)
+        defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=4))
+        defaults["lr"] = round(_by_workers(workers, two=lr, sixteen=5e-4), 6)
         if not atari:
             defaults |= VECTOR_DEFAULTS
     return Settings(**{**defaults, **given})
