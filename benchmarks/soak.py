@@ -2,15 +2,18 @@
 
     python benchmarks/soak.py --minutes 60 --env MsPacman-v0 --workers 16 --gpu-ids 0
 
-Other flags go to the trainer. Growth is judged by resident size from the fifth minute on, since
-proportional size also moves when another program loads the same libraries.
+Other flags go to the trainer. `proportional_mb` counts a shared page once. `data_mb` is the part of
+it that is not a file's, so it does not move when the kernel drops pages of a library, or when
+another program loads the same one.
 """
 
 import json
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import click
 import psutil
@@ -18,12 +21,17 @@ import psutil
 
 def measure(parent: psutil.Process) -> dict[str, float]:
     processes = [parent, *parent.children(recursive=True)]
-    memory = [process.memory_full_info() for process in processes]
+    sizes = "".join(Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in processes)
+
+    def megabytes(field: str) -> float:
+        found = re.findall(rf"^{field}: +(\d+) kB", sizes, re.MULTILINE)
+        return round(sum(map(int, found)) * 1024 / 1e6, 1)
+
     return {
         "processes": len(processes),
-        "proportional_mb": round(sum(each.pss for each in memory) / 1e6, 1),
-        "resident_mb": round(sum(each.rss for each in memory) / 1e6, 1),
-        "private_mb": round(sum(each.uss for each in memory) / 1e6, 1),
+        "proportional_mb": megabytes("Pss"),
+        "data_mb": megabytes("Pss_(?:Anon|Shmem)"),
+        "resident_mb": megabytes("Rss"),
         "open_files": sum(process.num_fds() for process in processes),
     }
 
@@ -44,7 +52,7 @@ def main(minutes: int, flags: tuple[str, ...]) -> None:
     finally:
         trainer.send_signal(signal.SIGINT)
         trainer.wait()
-    for name in ("resident_mb", "private_mb", "open_files"):
+    for name in ("proportional_mb", "data_mb", "resident_mb", "open_files"):
         growth = samples[-1][name] / samples[4][name] - 1
         click.echo(f"{name}: {growth:+.2%} from minute 5 to minute {minutes}")
 

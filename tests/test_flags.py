@@ -111,6 +111,17 @@ def test_skip_rate_warns_where_it_cannot_apply(run):
     assert [record["code"] for record in records_of(folder, "warning")] == ["skip_rate_unused"]
 
 
+def test_orthogonal_steps_warn_where_they_cannot_apply(run):
+    folder = run("-o", "RMSprop", "--orthogonal-steps", True)
+    assert [w["code"] for w in records_of(folder, "warning")] == ["orthogonal_steps_unused"]
+
+
+def test_a_wide_core_takes_orthogonal_steps_only_on_request():
+    assert settings_for(PONG, hidden_size=256).orthogonal_steps
+    assert not settings_for(PONG, hidden_size=257).orthogonal_steps
+    assert settings_for(PONG, hidden_size=257, orthogonal_steps=True).orthogonal_steps
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 def test_gpu_ids_without_a_gpu(cli):
     status, out, err = cli(*SHORT, "-gp", 0, 1, "-1", "-w", 2)

@@ -169,5 +169,7 @@ def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
         found["config_unused"] = f"--env-config holds Atari crops, so it does not affect {task.id}."
     if "num_steps" in typed and settings.distributed_step_size:
         found["num_steps_unused"] = "--distributed-step-size takes the place of --num-steps."
+    if typed.get("orthogonal_steps") and settings.optimizer != "Adam":
+        found["orthogonal_steps_unused"] = "--orthogonal-steps acts only with --optimizer Adam."
     plan.warnings |= {code: text for code, text in found.items() if text}
     return plan

@@ -88,7 +88,7 @@ class PatchEncoder(Encoder):
         features = features.add(self.from_positions(positions), alpha=2)
         features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
         features = self.norm(features).relu_()
-        return features + F.relu(self.mix(features))
+        return F.relu(self.mix(features)).add(features)
 
     def _patches(self, observations: Tensor) -> Tensor:
         """A 4x4 convolution of stride 4, as one matrix product: [N, 400, 16]."""

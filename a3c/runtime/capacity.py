@@ -27,6 +27,7 @@ def worker_bytes(settings: Settings, architecture: Architecture) -> int:
     step += 100 * settings.hidden_size
     longest = max(settings.distributed_step_size or [settings.num_steps])
     copies = 4 + (0 if settings.shared_optimizer else len(new_moments(settings, 0)))
+    copies += 2 if settings.orthogonal_steps else 0
     per_env = (longest + 1) * step + (_EMULATOR if atari else 0)
     model = copies * _weight_bytes(architecture)
     return _PROCESS[start_method()] + model + settings.envs_per_worker * per_env

@@ -21,6 +21,8 @@ CLASSIC_DEFAULTS = {
 CLASSIC_EPISODE_CAP = 10_000
 # Control tasks pay at every step, and the critic's gradient would drown the actor's.
 VECTOR_DEFAULTS = {"num_steps": 16, "value_coef": 0.1, "orthogonal_steps": False}
+# An orthogonal step's cost grows with the cube of the width, and soon passes that of the gradient.
+_WIDEST_ORTHOGONAL = 256
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
         envs, lr = (20, 1.2e-3) if atari else (16, 8e-4)
         defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=4))
         defaults["lr"] = round(_by_workers(workers, two=lr, sixteen=5e-4), 6)
+        if given.get("hidden_size", 0) > _WIDEST_ORTHOGONAL:
+            defaults["orthogonal_steps"] = False
         if not atari:
             defaults |= VECTOR_DEFAULTS
     return Settings(**{**defaults, **given})
