@@ -20,6 +20,9 @@ _CHILD_ENVIRONMENT = {
     # Left alone, glibc hands each replay's large tensors back to the kernel, and then pays a page
     # fault for every 4 kB of the next one's.
     **dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**30)),
+    # Small blocks held in glibc's caches keep the gaps between freed tensors from merging, and a
+    # worker's heap then creeps up.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
 }
 
 
