@@ -74,9 +74,10 @@ def test_a_part_with_no_gradient_is_named(cli, hurried):
 def test_a_collapsed_policy(cli, hurried):
     start = untrained(settings_for(STEERED))
     start.model.actor.bias.data[0] = 7
-    checkpoint.save(start, Path("trained_models/toy_envs_Steered-v0.dat"))
+    checkpoint.save(start, Path("old/toy_envs_Steered-v0.dat"))
     steer(pay=1)
-    message = warned(cli, "policy_collapse", load=True, entropy_coef=0, lr=1e-4)["message"]
+    flags = {"load": True, "load_model_dir": "old", "entropy_coef": 0, "lr": 1e-4}
+    message = warned(cli, "policy_collapse", **flags)["message"]
     assert "By step" in message and "--entropy-coef" in message and str(RUN) in message
 
 

@@ -27,7 +27,9 @@ def test_a_pixel_in_any_corner_changes_the_output(preset):
 def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, error):
     monkeypatch.setattr("a3c.learning.encoders.FAST_BFLOAT16", bfloat16)
     model = untrained(settings_for(PONG)).model
-    frames, actions = torch.randint(0, 256, (6, 2, 80, 80), dtype=torch.uint8), torch.arange(6)
+    # Rounding flips a few ReLUs and maxima, which averages out only over a batch of some size.
+    frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8)
+    actions = torch.arange(96) % 6
     model.encoder.calibrate(frames)
     expected = patch_features(model.encoder, frames.float(), actions)
     found, weights = model.encoder(frames, actions), list(model.encoder.parameters())
