@@ -1,0 +1,61 @@
+"""The time from launch until a model is saved that averages a score over 30 fresh games.
+
+    python benchmarks/time_to_score.py --score 18 --seeds 1,2,3 --target-score 19 --max-time 15m
+
+Other flags go to the trainer, and say when it stops. It keeps a snapshot every 10 s, and these are
+played afterwards, earliest first. One whose first 4 games average below the score is passed over,
+which can only make the time longer. If none is good enough, the run's best model is reported.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import click
+from trial import Trial
+
+import a3c
+from a3c.runs import checkpoint
+
+GAMES, FIRST_GAMES = 30, 4
+
+
+def mean(model: Path, games: int, *, seed: int = 1, sample: bool = False) -> float:
+    return a3c.evaluate(model, num_episodes=games, seed=seed, sample=sample).mean
+
+
+def first_to_reach(trial: Trial, score: float) -> dict[str, object]:
+    best = trial.folder.best
+    saved = [*trial.folder.snapshot(0).parent.glob("*.dat"), best]
+    for model in sorted(saved, key=lambda path: path.stat().st_mtime):
+        # The first games have a seed of their own, so that luck there does not count again.
+        if mean(model, FIRST_GAMES, seed=2) >= score and (greedy := mean(model, GAMES)) >= score:
+            break
+    else:
+        model, greedy = best, mean(best, GAMES)
+    return {
+        "reached": greedy >= score,
+        "seconds_from_launch": round(model.stat().st_mtime - trial.launched, 1),
+        "steps": checkpoint.load(model).step,
+        "greedy": round(greedy, 1),
+        "sampled": round(mean(model, GAMES, sample=True), 1),
+    }
+
+
+@click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
+@click.option("--env", default="PongNoFrameskip-v4", show_default=True)
+@click.option("--score", type=float, required=True)
+@click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
+@click.option("--keep", type=Path, help="Keep the runs in this folder.")
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+def main(env: str, score: float, seeds: str, keep: Path | None, flags: tuple[str, ...]) -> None:
+    if not {"--max-time", "--max-steps"} & set(flags):
+        raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in map(int, seeds.split(",")):
+            trial = Trial.run(env, seed, ["--keep-every", "10s", *flags], keep or Path(scratch))
+            click.echo(json.dumps({"seed": seed, **first_to_reach(trial, score), **trial.speed()}))
+
+
+if __name__ == "__main__":
+    main()
