@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import click
+from curves import write_curve
 from trial import Trial
 
 import a3c
@@ -47,13 +48,23 @@ def first_to_reach(trial: Trial, score: float) -> dict[str, object]:
 @click.option("--score", type=float, required=True)
 @click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
 @click.option("--keep", type=Path, help="Keep the runs in this folder.")
+@click.option("--curves", type=Path, help="Write each seed's training scores into this folder.")
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED)
-def main(env: str, score: float, seeds: str, keep: Path | None, flags: tuple[str, ...]) -> None:
+def main(
+    env: str,
+    score: float,
+    seeds: str,
+    keep: Path | None,
+    curves: Path | None,
+    flags: tuple[str, ...],
+) -> None:
     if not {"--max-time", "--max-steps"} & set(flags):
         raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
     with tempfile.TemporaryDirectory() as scratch:
         for seed in map(int, seeds.split(",")):
             trial = Trial.run(env, seed, ["--keep-every", "10s", *flags], keep or Path(scratch))
+            if curves:
+                write_curve(curves / f"a3c-seed-{seed}.csv", trial.curve())
             click.echo(json.dumps({"seed": seed, **first_to_reach(trial, score), **trial.speed()}))
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ale_py import ALEInterface, LoggerMode, roms
+from curves import Point
 
 from a3c.envs.ids import atari_id, canonical, file_stem
 from a3c.runs import records
@@ -37,6 +38,11 @@ class Trial:
     def readings(self) -> list[records.Record]:
         found = records.read(self.folder.metrics)
         return [record for record in found if record["kind"] == "train" and record["step"]]
+
+    def curve(self) -> list[Point]:
+        start = self.folder.settings.stat().st_mtime - self.launched  # of the run's own clock
+        scored = (each for each in self.readings() if each["score"] is not None)
+        return [Point(start + each["time"], each["step"], each["score"]) for each in scored]
 
     def speed(self) -> dict[str, object]:
         """Empty if the run was over before there were two readings to take a speed from."""
