@@ -82,7 +82,8 @@ def main(
         write_curve(curve_path, points)
     speed = (timed[-1].steps - timed[0].steps) / (timed[-1].seconds - timed[0].seconds)
     result = {"steps": timed[-1].steps, "last_score": round(points[-1].score, 1)}
-    result |= {"steps_per_second": round(speed), "ratio": round(speed / sum(ceilings) * 2, 3)}
+    ratio = speed / statistics.fmean(ceilings)
+    result |= {"steps_per_second": round(speed), "ratio": round(ratio, 3)}
     click.echo(json.dumps({**result, "bare_emulators": ceilings}))
 
 
