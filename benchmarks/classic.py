@@ -23,7 +23,7 @@ from a3c.envs.task import Task
 from a3c.learning.learner import Learner
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, new_moments
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 from a3c.learning.rollout import Actor, Rollout
 from a3c.runs import legacy
 from a3c.settings import Settings, resolve
@@ -66,7 +66,10 @@ def main(rollouts: int) -> None:
     plain, rng = Plain(settings, actions=6), np.random.default_rng(1)
     model = ActorCritic(legacy.convert(plain.shared.state_dict())[0])
     envs = EnvBatch([Task.of(settings).maker()()], rng)
-    actor, learner = Actor(envs, Policy(model, rng), settings.num_steps), Learner(model, settings)
+    actor, learner = (
+        Actor(envs, ModelPolicy(model, rng), settings.num_steps),
+        Learner(model, settings),
+    )
     shared = torch.empty_like(model.weights)
     optimizer = Optimizer(settings, model, shared, new_moments(settings, len(shared)))
 

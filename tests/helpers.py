@@ -14,7 +14,7 @@ from a3c.envs.batch import EnvBatch
 from a3c.envs.ids import canonical
 from a3c.envs.task import Task
 from a3c.learning.network import ActorCritic
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 from a3c.learning.rollout import Actor
 from a3c.runs import checkpoint, records
 from a3c.runs.checkpoint import Checkpoint
@@ -45,7 +45,7 @@ def untrained(settings, seed=0):
 def actor_for(settings, model, seed=0):
     rng, make = np.random.default_rng(seed), Task.of(settings).maker()
     envs = EnvBatch([make() for _ in range(settings.envs_per_worker)], rng)
-    return Actor(envs, Policy(model, rng), settings.num_steps)
+    return Actor(envs, ModelPolicy(model, rng), settings.num_steps)
 
 
 def train(env=MATCH, **flags):

@@ -28,7 +28,7 @@ class ClassicNet(nn.Module):
 
 def classic_loss(net, rollout, gamma, tau, entropy_coef, value_coef):
     """For a rollout of one environment."""
-    state = tuple(part.clone() for part in rollout.state)
+    state = tuple(torch.tensor(part) for part in rollout.state)
     steps, values, log_probs, entropies, final_values = len(rollout.actions), [], [], [], {}
     for t in range(steps + 1):
         logits, value, state = net(

@@ -1,14 +1,27 @@
+"""Devices. Without a GPU, torch's meta device stands in for one where it can."""
+
+import numpy as np
 import pytest
 import torch
-from helpers import PONG, actor_for, records_of, settings_for, train, untrained
+from helpers import MATCH, PONG, actor_for, records_of, settings_for, train, untrained
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import a3c
 from a3c.learning.learner import Learner
+from a3c.learning.network import ActorCritic
+from a3c.learning.optimizer import Optimizer, new_moments
+from a3c.learning.policy import ModelPolicy
 from a3c.modes import hogwild
 from a3c.runtime import machine
 from a3c.runtime.shared import Shared
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+NETWORKS = pytest.mark.parametrize(
+    ("env", "flags"),
+    [(PONG, {}), (PONG, {"preset": "classic"}), (MATCH, {"core": "feedforward"})],
+    ids=["fast", "classic", "vector"],
+)
 
 
 def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
@@ -21,26 +34,85 @@ def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
         machine.choose_devices((0, 2), required=False)
 
 
+class OnlyMeta(TorchDispatchMode):
+    """Meta tensors have no values, so reading one raises, as it would in a CUDA graph."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        for each in tree_leaves((args, kwargs)):
+            if isinstance(each, torch.Tensor) and each.dim() and not each.is_meta:
+                raise AssertionError(f"{op} was given a tensor on the {each.device}")
+        return op(*args, **kwargs or {})
+
+
+def run_on_meta(env, flags, spoil=lambda model: None):
+    settings = settings_for(env, envs_per_worker=2, num_steps=4, max_episode_length=3, **flags)
+    real = untrained(settings).model
+    rollout = actor_for(settings, real).collect()
+    model = ActorCritic(real.architecture, "meta")
+    spoil(model)
+    learner = Learner(model, settings)
+    optimizer = Optimizer(settings, model, real.weights, new_moments(settings, 0))
+    arrays = learner.arrays(rollout, rollout.rewards)
+    tensors = [torch.from_numpy(array).to("meta") for array in arrays]
+    step = [*(each[:1] for each in tensors[:3]), *tensors[len(tensors) - len(rollout.state) :]]
+    with OnlyMeta():
+        return [
+            *ModelPolicy(model, None).step(*step),
+            *learner.backward(*tensors),
+            *optimizer.orthogonalise(model.gradient),
+        ]
+
+
+@NETWORKS
+def test_the_devices_work_uses_no_tensor_from_elsewhere_and_reads_no_value(env, flags):
+    assert all(result.is_meta for result in run_on_meta(env, flags))
+
+
+def test_a_tensor_left_on_the_cpu_is_caught():
+    def spoil(model):
+        model.encoder.mean = torch.zeros(model.encoder.mean.shape)
+
+    with pytest.raises(AssertionError, match="tensor on the cpu"):
+        run_on_meta(PONG, {}, spoil)
+
+
 @needs_gpu
-@pytest.mark.parametrize("preset", ["fast", "classic"])
-def test_a_gpu_computes_the_same_gradient(preset, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+@NETWORKS
+def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
     monkeypatch.setattr("a3c.learning.encoders.FAST_BFLOAT16", False)
-    settings = settings_for(PONG, preset=preset, max_episode_length=15)
+    # The third rollout holds a time limit, and the others go through one graph.
+    settings = settings_for(env, num_steps=3, max_episode_length=8, orthogonal_steps=True, **flags)
     shared = Shared(settings, untrained(settings))
-    on_gpu, on_cpu = shared.local_model("cuda:0"), shared.local_model()
-    rollout = actor_for(settings, on_gpu).collect()
-    rollout.rewards[3] = 1
-    Learner(on_gpu, settings).compute_gradient(rollout, rollout.rewards)
-    rollout.state = tuple(part.cpu() for part in rollout.state)
-    Learner(on_cpu, settings).compute_gradient(rollout, rollout.rewards)
-    assert (on_gpu.gradient.cpu() - on_cpu.gradient).norm() < 1e-2 * on_cpu.gradient.norm()
+    models = shared.local_model("cuda:0"), shared.local_model()
+    actor, learners = actor_for(settings, models[0]), [Learner(m, settings) for m in models]
+    optimizers = [
+        Optimizer(settings, model, torch.zeros_like(shared.weights), new_moments(settings, size))
+        for model, size in zip(models, [len(shared.weights)] * 2, strict=True)
+    ]
+    rng = np.random.default_rng(0)
+    for update in range(4):
+        shared.weights += 1e-3 * torch.randn_like(shared.weights)
+        for model in models:
+            shared.pull(model)
+        rollout = actor.collect()
+        rewards = rng.normal(size=rollout.rewards.shape).astype(np.float32)
+        on_gpu, on_cpu = (learner.compute_gradient(rollout, rewards) for learner in learners)
+        assert abs(on_cpu["kl"]) < 1e-6
+        assert on_gpu == pytest.approx(on_cpu, rel=1e-3, abs=1e-5)
+        found, expected = (model.gradient_on_cpu() for model in models)
+        assert (found - expected).norm() < 1e-3 * expected.norm()
+        for optimizer in optimizers:
+            optimizer.step(1e-3, update)
+    found, expected = (optimizer.weights for optimizer in optimizers)
+    assert (found - expected).norm() < 0.05 * expected.norm()
 
 
 @needs_gpu
-@pytest.mark.parametrize("ids", [[0], [0, -1]])
-def test_a3g_learns_and_its_model_plays_anywhere(ids):
-    result = train(workers=2, gpu_ids=ids, require_gpu=True, max_steps="200k", target_score=10)
+@pytest.mark.parametrize(("mode", "ids"), [("hogwild", [0, -1]), ("ga3c", [0])])
+def test_a_gpu_run_learns_and_its_model_plays_anywhere(mode, ids):
+    flags = {"mode": mode, "gpu_ids": ids, "require_gpu": True}
+    result = train(workers=2, max_steps="400k", target_score=10, **flags)
     assert "cuda:0" in records_of(result.run_dir, event="run_started")[0]["devices"]
+    assert not records_of(result.run_dir, event="worker_died")
     for gpu in (0, -1):
         assert a3c.evaluate(result.best_model, num_episodes=5, gpu_id=gpu).mean > 9

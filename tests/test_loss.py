@@ -4,9 +4,17 @@ import torch
 from helpers import actor_for, settings_for, untrained
 from reference import ClassicNet, classic_loss
 
-from a3c.learning.learner import Learner
+from a3c.learning.learner import Batch, Learner
 from a3c.learning.network import ActorCritic
 from a3c.runs import legacy
+
+
+def batch_of(learner, rollout):
+    return Batch.of(*map(torch.from_numpy, learner.arrays(rollout, rollout.rewards.clip(-1, 1))))
+
+
+def replayed(model, batch):
+    return model(batch.observations, batch.previous_actions, batch.starts, batch.state)
 
 
 @pytest.mark.parametrize(
@@ -26,16 +34,17 @@ def test_classic_loss_and_gradient_equal_the_step_by_step_reference(flags):
     rollout.rewards[[3, 9, 12, 19], 0] = 10, 0.5, -200, 1
     # A lost life comes too late in the real game, so we write one in and replay for the policy.
     rollout.terminated[14] = rollout.starts[15] = True
-    inputs = map(torch.from_numpy, (rollout.observations, rollout.previous_actions, rollout.starts))
-    log_policy = model(*inputs, rollout.state).logits.log_softmax(2).detach().numpy()
+    learner, rewards = Learner(model, settings), rollout.rewards.clip(-1, 1)
+    log_policy = replayed(model, batch_of(learner, rollout)).logits.log_softmax(2).detach().numpy()
     rollout.log_probs[15:, 0] = log_policy[np.arange(15, 20), 0, rollout.actions[15:, 0]]
 
     expected = classic_loss(
         net, rollout, settings.gamma, settings.tau, settings.entropy_coef, settings.value_coef
     )
     expected.backward()
-    learner, rewards = Learner(model, settings), rollout.rewards.clip(-1, 1)
-    assert learner.loss(rollout, rewards)[0].item() == pytest.approx(expected.item(), rel=1e-5)
+    assert learner.loss(batch_of(learner, rollout))[0].item() == pytest.approx(
+        expected.item(), rel=1e-5
+    )
     learner.compute_gradient(rollout, rewards)
     _, gradients = legacy.convert({name: p.grad for name, p in net.named_parameters()})
     for name, gradient in model.unflatten(model.gradient).items():
@@ -52,12 +61,11 @@ def test_the_policy_gradient_is_that_of_the_clipped_objective():
     learner, rollout = played(entropy_coef=0, value_coef=0)
     model = learner.model
     rollout.log_probs += np.random.default_rng(0).normal(0, 0.3, rollout.log_probs.shape)
-    loss, metrics = learner.loss(rollout, rollout.rewards)
+    loss, metrics = learner.loss(batch := batch_of(learner, rollout))
     found = torch.autograd.grad(loss, model.actor.weight)
 
-    inputs = map(torch.from_numpy, (rollout.observations, rollout.previous_actions, rollout.starts))
-    replay = model(*inputs, rollout.state)
-    advantage, _ = learner._targets(rollout, rollout.rewards, replay)
+    replay = replayed(model, batch)
+    advantage, _, _ = learner.targets(batch, replay)
     policy = torch.distributions.Categorical(logits=replay.logits[:-1])
     ratio = (policy.log_prob(torch.tensor(rollout.actions)) - torch.tensor(rollout.log_probs)).exp()
     objective = torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage).mean()
@@ -73,7 +81,7 @@ def test_the_replay_repeats_what_acting_computed(core):
     actor = actor_for(settings, model)
     for _ in range(3):
         rollout = actor.collect()
-        assert Learner(model, settings).loss(rollout, rollout.rewards)[1]["kl"].abs() < 1e-6
+        assert abs(Learner(model, settings).compute_gradient(rollout, rollout.rewards)["kl"]) < 1e-6
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("mse", 50), ("huber", 9.5)])

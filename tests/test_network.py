@@ -5,7 +5,7 @@ from helpers import PONG, settings_for, untrained
 from reference import patch_features
 
 from a3c.learning.layers import Linear
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 
 
 @pytest.mark.parametrize("preset", ["fast", "classic"])
@@ -76,8 +76,8 @@ def test_actions_are_sampled_from_the_policy_or_greedy():
     model.actor.weight.data.zero_()
     model.actor.bias.data[:] = torch.tensor([0.2, 0.8]).log()
     inputs = (np.zeros((4000, 2), np.float32), np.zeros(4000, np.int64), np.ones(4000, bool))
-    state = model.core.initial_state(4000)
-    actions, log_probs, _ = Policy(model, np.random.default_rng(0)).act(*inputs, state)
+    state = ModelPolicy(model, None).initial_state(4000)
+    actions, log_probs, _ = ModelPolicy(model, np.random.default_rng(0)).act(*inputs, state)
     assert actions.mean() == pytest.approx(0.8, abs=0.02)
     np.testing.assert_allclose(np.exp(log_probs), np.where(actions, 0.8, 0.2), rtol=1e-5)
-    assert Policy(model, None).act(*inputs, state)[0].all()
+    assert ModelPolicy(model, None).act(*inputs, state)[0].all()

@@ -8,7 +8,7 @@ from torch import nn
 
 from a3c.learning.optimizer import learning_rate
 from a3c.learning.orthogonal import orthogonalised
-from a3c.modes.hogwild import Updater
+from a3c.modes.updater import Updater
 from a3c.runtime.launch import start_process
 from a3c.runtime.shared import Shared
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from a3c.learning.returns import RewardScaler, advantages
 
@@ -12,18 +13,18 @@ def test_gae_reduces_to_the_td_error_and_to_the_n_step_return(seed):
         rng.normal(size=(10, 3)),
         rng.random((9, 3)) < 0.3,
     )
-    arguments = (rewards, values[:-1], values[1:] * ~ends, ends, 0.9)
+    arguments = (*map(torch.tensor, (rewards, values[:-1], values[1:] * ~ends, ends)), 0.9)
     td_errors = rewards + 0.9 * values[1:] * ~ends - values[:-1]
     np.testing.assert_allclose(advantages(*arguments, 0), td_errors)
     n_step, returns = values[-1], []
     for t in reversed(range(9)):
         n_step = rewards[t] + 0.9 * n_step * ~ends[t]
         returns.insert(0, n_step)
-    np.testing.assert_allclose(advantages(*arguments, 1) + values[:-1], returns)
+    np.testing.assert_allclose(advantages(*arguments, 1).numpy() + values[:-1], returns, atol=1e-6)
 
 
 def test_rewards_are_shrunk_by_the_spread_over_all_workers_and_never_grown():
     moments, ends = np.zeros((2, 3)), np.ones((4, 1), bool)
-    first, second = (RewardScaler(moments, worker, 0.99) for worker in range(2))
-    assert first.update(np.full((4, 1), 10.0), ends) == 1
-    assert second.update(np.full((4, 1), -10.0), ends) == pytest.approx(2 / 10)
+    first, second = (RewardScaler(moments, 0.99) for _ in range(2))
+    assert first.update(0, np.full((4, 1), 10.0), ends) == 1
+    assert second.update(1, np.full((4, 1), -10.0), ends) == pytest.approx(2 / 10)

@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 
 from a3c.envs.task import Env, Task
 from a3c.errors import InputError
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 
 
 class Agent:
-    def __init__(self, policy: Policy, task: Task) -> None:
+    def __init__(self, policy: ModelPolicy, task: Task) -> None:
         self._policy, self._task = policy, task
         self.reset()
 

@@ -16,7 +16,7 @@ from a3c.envs.task import guarded
 from a3c.errors import InputError
 from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 from a3c.learning.rollout import Actor
 from a3c.runs import prose, records
 from a3c.runs.folder import RunFolder
@@ -113,7 +113,7 @@ def _speed(plan: Plan) -> Iterator[str]:
     with ExitStack() as stack:
         make = shared.environment()[1]
         envs = [stack.enter_context(make()) for _ in range(settings.envs_per_worker)]
-        actor = Actor(EnvBatch(envs, rng), Policy(model, rng), settings.num_steps)
+        actor = Actor(EnvBatch(envs, rng), ModelPolicy(model, rng), settings.num_steps)
         rounds: list[tuple[float, float, float]] = []
         while sum(map(sum, rounds[1:])) < _TIMED_SECONDS:
             began = time.perf_counter()

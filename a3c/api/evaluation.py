@@ -21,7 +21,7 @@ from a3c.envs.scores import reference_scores
 from a3c.envs.task import Env, guarded, register_function
 from a3c.errors import RunError
 from a3c.learning.network import ActorCritic
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 from a3c.runs import checkpoint, models, prose
 from a3c.runs.files import append_text, make_writable_folder
 from a3c.runs.folder import RunFolder
@@ -98,7 +98,7 @@ class Match:
         with torch.random.fork_rng(devices=[]):
             local = ActorCritic(saved.model.architecture, device)
         local.load_state_dict(saved.model.state_dict())
-        self.policy = Policy(local, self._rng if given["sample"] else None)
+        self.policy = ModelPolicy(local, self._rng if given["sample"] else None)
 
     def play(self) -> Iterator[str]:
         """Check now that the games can be played; then give each one's log line as it ends."""

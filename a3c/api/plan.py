@@ -167,8 +167,12 @@ def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
             found["config_unused"] = " ".join(config_warnings(rules.game, settings.env_config))
     elif "env_config" in typed:
         found["config_unused"] = f"--env-config holds Atari crops, so it does not affect {task.id}."
-    if "num_steps" in typed and settings.distributed_step_size:
+    if settings.mode == "ga3c" and settings.distributed_step_size:
+        found["step_sizes_unused"] = "--mode ga3c ignores --distributed-step-size, for --num-steps."
+    elif "num_steps" in typed and settings.distributed_step_size:
         found["num_steps_unused"] = "--distributed-step-size takes the place of --num-steps."
+    if "min_batch" in typed and settings.mode != "ga3c":
+        found["min_batch_unused"] = "--min-batch acts only with --mode ga3c."
     if typed.get("orthogonal_steps") and settings.optimizer != "Adam":
         found["orthogonal_steps_unused"] = "--orthogonal-steps acts only with --optimizer Adam."
     plan.warnings |= {code: text for code, text in found.items() if text}

@@ -14,7 +14,7 @@ from a3c.api.plan import Plan, find_run, new_run, resumed_run
 from a3c.envs.ids import canonical, file_stem
 from a3c.envs.task import Env, register_function
 from a3c.errors import InputError
-from a3c.modes import hogwild
+from a3c.modes import JOBS
 from a3c.runs import checkpoint
 from a3c.runs.files import make_writable_folder
 from a3c.runs.folder import RunFolder, read_settings
@@ -95,7 +95,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
     folder.summary.unlink(missing_ok=True)
 
     judge = functools.partial(evaluator.run, shared, folder, plan.devices[-1], cores)
-    jobs = [*hogwild.jobs(shared, plan.devices, cores), Job(evaluator.NAME, judge)]
+    jobs = [*JOBS[settings.mode](shared, plan.devices, cores), Job(evaluator.NAME, judge)]
     # Where many workers share a core, each waits its turn for that much longer.
     timeout = settings.hang_timeout * max(1, settings.workers / cores / 8)
     supervisor = Supervisor(jobs, folder.path / ".stacks", timeout)
@@ -108,7 +108,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
             "event",
             event="run_started",
             **start.task.facts(start.model.architecture.actions),
-            **{key: getattr(settings, key) for key in ("preset", "seed", "workers")},
+            **{key: getattr(settings, key) for key in ("preset", "mode", "seed", "workers")},
             envs_per_worker=settings.envs_per_worker,
             devices=list(dict.fromkeys(plan.devices)),
             parameters=len(shared.weights),

@@ -1,12 +1,15 @@
 """The A3C loss: from a rollout to a gradient."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from a3c.learning.cores import State
+from a3c.learning.devices import OnDevice
 from a3c.learning.network import PARTS, ActorCritic, Output
 from a3c.learning.returns import advantages
 from a3c.learning.rollout import Rollout
@@ -19,50 +22,82 @@ _RMS_FLOOR = 0.02
 _ABSURD_NORM = 1e9
 
 
+class Batch(NamedTuple):
+    """A rollout's arrays as tensors on the model's device."""
+
+    observations: Tensor
+    previous_actions: Tensor
+    starts: Tensor
+    actions: Tensor
+    log_probs: Tensor
+    rewards: Tensor  # clipped and scaled
+    terminated: Tensor
+    cuts: Tensor  # [2, K]: the step and the environment of each time limit
+    final_observations: Tensor  # [K, ...]
+    advantage_square: Tensor  # the running mean so far, or NaN before the first update
+    state: State
+
+    @classmethod
+    def of(cls, *tensors: Tensor) -> "Batch":
+        named = len(cls._fields) - 1
+        return cls._make([*tensors[:named], tensors[named:]])
+
+
 class Learner:
     def __init__(self, model: ActorCritic, settings: Settings) -> None:
         self.model, self.settings, self.recipe = model, settings, recipe_for(settings)
         self._part_sizes = model.part_sizes()
-        self._advantage_square: float | None = None
+        self._backward = OnDevice(self.backward, model.device)
+        self._metric_names: list[str] = []
+        self._advantage_square = math.nan
 
     def compute_gradient(self, rollout: Rollout, rewards: np.ndarray) -> dict[str, float] | None:
-        """Fill `model.gradient` and return the metrics, or None if it must not be used."""
-        gradient = self.model.gradient.zero_()
-        square_before = self._advantage_square
-        loss, metrics = self.loss(rollout, rewards)
-        loss.backward()
-        for part, piece in zip(PARTS, gradient.split(self._part_sizes), strict=True):
-            metrics[f"grad_norm_{part}"] = piece.norm()
-        found = dict(zip(metrics, torch.stack(list(metrics.values())).tolist(), strict=True))
-        norm = found["grad_norm"] = math.hypot(*(found[f"grad_norm_{part}"] for part in PARTS))
-        if norm > self.recipe.max_gradient_norm:
-            gradient.mul_(self.recipe.max_gradient_norm / norm)
-        elif norm > _ABSURD_NORM:
-            found["grad_norm"] = math.inf
-        if all(map(math.isfinite, found.values())):
-            return found
-        self._advantage_square = square_before
-        return None
+        """Fill `model.gradient` and return the metrics, or None if it must not be used.
+        `rewards` are the rollout's, clipped and scaled."""
+        backward = self._backward.once if rollout.truncated.any() else self._backward
+        (figures,) = backward(*self.arrays(rollout, rewards))
+        metrics = dict(zip(self._metric_names, figures.tolist(), strict=True))
+        absurd = min(metrics["grad_norm"], self.recipe.max_gradient_norm) > _ABSURD_NORM
+        if absurd or not np.isfinite(figures).all():
+            return None
+        self._advantage_square = metrics.pop("advantage_square")
+        return metrics
 
-    def loss(self, rollout: Rollout, rewards: np.ndarray) -> tuple[Tensor, dict[str, Tensor]]:
-        """Replay the rollout as one batch. `rewards` are its rewards, clipped and scaled."""
-        settings, put = self.settings, self._put
-        replay = self.model(
-            put(rollout.observations),
-            put(rollout.previous_actions),
-            put(rollout.starts),
-            rollout.state,
-        )
-        advantage, returns = self._targets(rollout, rewards, replay)
+    def arrays(self, r: Rollout, rewards: np.ndarray) -> list[np.ndarray]:
+        """In the order of a Batch."""
+        return [
+            *(r.observations, r.previous_actions, r.starts, r.actions, r.log_probs, rewards),
+            *(r.terminated, np.array(r.truncated.nonzero()), r.final_observations[r.truncated]),
+            *(np.array(self._advantage_square, np.float32), *r.state),
+        ]
+
+    def backward(self, *tensors: Tensor) -> list[Tensor]:
+        """The device's part."""
+        gradient = self.model.gradient.zero_()
+        loss, metrics = self.loss(Batch.of(*tensors))
+        loss.backward()
+        norms = torch.stack([piece.norm() for piece in gradient.split(self._part_sizes)])
+        metrics |= {f"grad_norm_{part}": norm for part, norm in zip(PARTS, norms, strict=True)}
+        norm = metrics["grad_norm"] = norms.norm()
+        if math.isfinite(self.recipe.max_gradient_norm):
+            gradient.mul_((self.recipe.max_gradient_norm / norm).clamp(max=1))
+        self._metric_names = list(metrics)
+        return [torch.stack(list(metrics.values()))]
+
+    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """Replay the rollout as one batch."""
+        settings = self.settings
+        replay = self.model(batch.observations, batch.previous_actions, batch.starts, batch.state)
+        advantage, returns, square = self.targets(batch, replay)
 
         log_policy = replay.logits[:-1].log_softmax(2)
-        log_probs = log_policy.gather(2, put(rollout.actions).unsqueeze(2)).squeeze(2)
+        log_probs = log_policy.gather(2, batch.actions.unsqueeze(2)).squeeze(2)
         entropy = -(log_policy.exp() * log_policy).sum(2).mean()
 
         # The weights may have moved since the rollout was played. The ratio corrects for that,
         # and a step is dropped once the policy has already moved far its way. This is the gradient
         # of PPO's clipped objective; where the ratio is 1 it is plain A3C.
-        log_ratio = log_probs.detach() - put(rollout.log_probs)
+        log_ratio = log_probs.detach() - batch.log_probs
         ratio = log_ratio.exp()
         clipped = (ratio - 1) * advantage.sign() > _RATIO_CLIP
         policy_loss = -(log_probs * advantage * ratio.masked_fill(clipped, 0)).mean()
@@ -75,7 +110,7 @@ class Learner:
 
         loss = policy_loss - settings.entropy_coef * entropy + settings.value_coef * value_loss
         if self.recipe.sum_over_time:
-            loss = loss * len(rewards)
+            loss = loss * len(values)
 
         with torch.no_grad():
             metrics = {
@@ -87,49 +122,35 @@ class Learner:
                 "error_variance": (returns - values).var(correction=0),
                 "clip_fraction": clipped.float().mean(),
                 "kl": (ratio - 1 - log_ratio).mean(),
+                "advantage_square": square,
             }
         return loss, metrics
 
-    def _targets(
-        self, rollout: Rollout, rewards: np.ndarray, replay: Output
-    ) -> tuple[Tensor, Tensor]:
-        """The actor's advantages and the critic's returns, both [T, B]."""
-        all_values = replay.values.detach().cpu().numpy()
-        values = all_values[:-1]
+    @torch.no_grad()
+    def targets(self, batch: Batch, replay: Output) -> tuple[Tensor, Tensor, Tensor]:
+        """The actor's advantages, the critic's returns, and the advantages' new running square."""
+        values = replay.values[:-1]
         # Nothing follows a death. A time limit is no fault of the agent's, so it bootstraps.
-        next_values = np.where(rollout.terminated, np.float32(0), all_values[1:])
-        for t in np.flatnonzero(rollout.truncated.any(1)):
-            cut = np.flatnonzero(rollout.truncated[t])
-            next_values[t, cut] = self._final_values(rollout, replay, int(t), cut)
+        next_values = replay.values[1:].masked_fill(batch.terminated, 0)
+        if len(batch.final_observations):
+            next_values[batch.cuts.unbind()] = self._final_values(batch, replay)
 
-        arguments = (rewards, values, next_values, rollout.starts[1:], self.settings.gamma)
+        arguments = (batch.rewards, values, next_values, batch.starts[1:], self.settings.gamma)
         advantage = advantages(*arguments, self.settings.tau)
         returns = values + (advantages(*arguments, 1) if self.recipe.n_step_critic else advantage)
+
+        # A running RMS, because a rollout's own would blow up the noise in a quiet one.
+        square, before = advantage.var(correction=0), batch.advantage_square
+        square = square.lerp(before, _RMS_DECAY).where(before.isfinite(), square)
         if self.recipe.normalise_advantages:
-            advantage = self._normalise(advantage)
-        return self._put(advantage), self._put(returns)
+            advantage = (advantage - advantage.mean()) / square.sqrt().clamp(min=_RMS_FLOOR)
+        return advantage, returns, square
 
-    @torch.no_grad()
-    def _final_values(
-        self, rollout: Rollout, replay: Output, t: int, envs: np.ndarray
-    ) -> np.ndarray:
-        """The values of the observations that a time limit hid after step t."""
-        output: Output = self.model(
-            self._put(rollout.final_observations[t, envs][None]),
-            self._put(rollout.actions[t, envs][None]),
-            self._put(np.zeros((1, len(envs)), bool)),
-            tuple(part[self._put(envs)] for part in replay.states[t]),
-        )
-        return np.asarray(output.values[0].cpu())
-
-    def _normalise(self, advantage: np.ndarray) -> np.ndarray:
-        """Divide by a running RMS: a rollout's own would blow up the noise in a quiet one."""
-        centred: np.ndarray = advantage - advantage.mean()
-        square = float(np.square(centred).mean())
-        before = square if self._advantage_square is None else self._advantage_square
-        self._advantage_square = _RMS_DECAY * before + (1 - _RMS_DECAY) * square
-        centred /= max(math.sqrt(self._advantage_square), _RMS_FLOOR)
-        return centred
-
-    def _put(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.model.device)
+    def _final_values(self, batch: Batch, replay: Output) -> Tensor:
+        """The values of the observations that time limits hid."""
+        cuts = batch.cuts.unbind()
+        actions = batch.actions[cuts][None]
+        state = tuple(torch.stack(part)[cuts] for part in zip(*replay.states, strict=True))
+        starts = torch.zeros_like(actions, dtype=torch.bool)
+        output: Output = self.model(batch.final_observations[None], actions, starts, state)
+        return output.values[0]

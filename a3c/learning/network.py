@@ -29,6 +29,10 @@ class Architecture:
     core: str
     hidden_size: int
 
+    @property
+    def observation_type(self) -> str:
+        return "uint8" if self.preset == "fast" and len(self.observation_shape) > 1 else "float32"
+
 
 class Output(NamedTuple):
     logits: Tensor  # [T, B, A]
@@ -65,6 +69,15 @@ class ActorCritic(nn.Module):
         for name, parameter in self.named_parameters():
             parameter.data = weights[name].copy_(parameter.data)
             parameter.grad = gradients[name]
+        # A GPU copies to and from pinned memory directly, and need not be waited for.
+        self._pinned = torch.empty(2, count, pin_memory=True) if self.weights.is_cuda else None
+
+    def copy_weights(self, flat: Tensor) -> None:
+        source = flat if self._pinned is None else self._pinned[0].copy_(flat)
+        self.weights.copy_(source, non_blocking=True)
+
+    def gradient_on_cpu(self) -> Tensor:
+        return self.gradient if self._pinned is None else self._pinned[1].copy_(self.gradient)
 
     @torch.no_grad()
     def initialise(self) -> None:

@@ -6,11 +6,13 @@ optimizers: its classes keep state of their own, and import a compiler into ever
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
+from a3c.learning.devices import OnDevice
 from a3c.learning.network import ActorCritic
 from a3c.learning.orthogonal import orthogonalised
 from a3c.settings import Settings, recipe_for
@@ -35,22 +37,28 @@ class Optimizer:
     ) -> None:
         self.settings, self.recipe = settings, recipe_for(settings)
         self.model, self.weights, self.moments = model, weights, moments
+        self._orthogonalise = OnDevice(self.orthogonalise, model.device)
+        self._change = torch.empty_like(weights)
+        self._matrix_changes = model.hidden_matrices(self._change)
 
     def step(self, lr: float, earlier_updates: int) -> None:
         """Update the weights and the moments in place, with no lock."""
-        gradient = self.model.gradient.cpu()
+        gradient = self.model.gradient_on_cpu()
         if not (self.settings.orthogonal_steps and self.settings.optimizer == "Adam"):
             self._descend(self.weights, gradient, lr, earlier_updates)
             return
-        change = torch.zeros_like(gradient)
-        self._descend(change, gradient, lr, earlier_updates)
+        self._descend(self._change.zero_(), gradient, lr, earlier_updates)
         # The hidden matrices follow Adam's momentum instead, one step ahead and orthogonalised.
         ahead = gradient.lerp(self.moments["mean"], self.recipe.adam_beta1)
-        matrices = self.model.hidden_matrices
-        for piece, direction in zip(matrices(change), matrices(ahead), strict=True):
-            length = lr * _ORTHOGONAL_RMS * math.sqrt(max(piece.shape))
-            torch.mul(orthogonalised(direction), -length, out=piece)
-        self.weights.add_(change)
+        directions = self._orthogonalise(ahead.numpy())
+        for change, direction in zip(self._matrix_changes, directions, strict=True):
+            length = lr * _ORTHOGONAL_RMS * math.sqrt(max(change.shape))
+            np.multiply(direction, -length, out=change.numpy())
+        self.weights.add_(self._change)
+
+    def orthogonalise(self, flat: Tensor) -> list[Tensor]:
+        """The device's part."""
+        return [orthogonalised(matrix) for matrix in self.model.hidden_matrices(flat)]
 
     def _descend(self, moved: Tensor, gradient: Tensor, lr: float, earlier_updates: int) -> None:
         weights, gradients, squares = [moved], [gradient], [self.moments["square"]]

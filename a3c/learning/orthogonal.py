@@ -19,9 +19,9 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     # Each round is X <- (a + b G + c G^2) X, where G = X X'. The rounds are multiplied up in the
     # small square space of G, so that the wide matrix is touched only twice.
     gram = matrix @ matrix.T
-    square_norm = gram.trace() + 1e-20
+    square_norm = gram.diagonal().sum() + 1e-20
     gram /= square_norm
-    product = torch.eye(len(gram)) / square_norm.sqrt()
+    product = torch.eye(len(gram), device=gram.device) / square_norm.sqrt()
     for left in reversed(range(_ROUNDS)):
         factor = torch.addmm(gram, gram, gram, beta=_B, alpha=_C)
         factor.diagonal().add_(_A)

@@ -1,37 +1,62 @@
-"""Choosing actions with a model, with no autograd graph."""
+"""Choosing actions, with no autograd graph."""
+
+from typing import Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from a3c.learning.cores import State
+from a3c.learning.devices import OnDevice
 from a3c.learning.network import ActorCritic
 
+Memory = tuple[np.ndarray, ...]  # a core's state, in arrays
 
-class Policy:
-    """Samples its actions with `rng`, or takes the likeliest if there is none."""
 
-    def __init__(self, model: ActorCritic, rng: np.random.Generator | None) -> None:
-        self.model, self.rng = model, rng
+class Policy(Protocol):
+    """What an actor asks for its actions: a model of its own, or a predictor elsewhere."""
 
-    def initial_state(self, batch: int) -> State:
-        return self.model.core.initial_state(batch)
+    def initial_state(self, batch: int) -> Memory: ...
 
-    @torch.inference_mode()
     def act(
         self,
         observations: np.ndarray,
         previous_actions: np.ndarray,
         starts: np.ndarray,
-        state: State,
-    ) -> tuple[np.ndarray, np.ndarray, State]:
+        state: Memory,
+    ) -> tuple[np.ndarray, np.ndarray, Memory]:
         """One step of B environments: the actions, their log-probabilities, and the new state."""
-        inputs = [
-            torch.from_numpy(array[None]).to(self.model.device)
-            for array in (observations, previous_actions, starts)
-        ]
-        output = self.model(*inputs, state)
-        log_probs = output.logits.log_softmax(2).cpu().numpy()[0]
+        ...
+
+
+class ModelPolicy:
+    """Samples its actions with `rng`, or takes the likeliest if there is none."""
+
+    def __init__(self, model: ActorCritic, rng: np.random.Generator | None) -> None:
+        self.model, self.rng = model, rng
+        self._step = OnDevice(self.step, model.device)
+
+    def initial_state(self, batch: int) -> Memory:
+        return tuple(part.numpy(force=True) for part in self.model.core.initial_state(batch))
+
+    def act(
+        self,
+        observations: np.ndarray,
+        previous_actions: np.ndarray,
+        starts: np.ndarray,
+        state: Memory,
+    ) -> tuple[np.ndarray, np.ndarray, Memory]:
+        log_probs, *after = self._step(
+            observations[None], previous_actions[None], starts[None], *state
+        )
         # The largest of the log-probabilities plus Gumbel noise is a sample from the softmax.
         noise = self.rng.gumbel(size=log_probs.shape) if self.rng else 0.0
         actions = (log_probs + noise).argmax(1)
-        return actions, log_probs[np.arange(len(actions)), actions], output.states[0]
+        return actions, log_probs[np.arange(len(actions)), actions], tuple(after)
+
+    def step(
+        self, observations: Tensor, previous_actions: Tensor, starts: Tensor, *state: Tensor
+    ) -> list[Tensor]:
+        """The device's part: every action's log-probability, and then the new state."""
+        with torch.inference_mode():
+            output = self.model(observations, previous_actions, starts, state)
+            return [output.logits[0].log_softmax(1), *output.states[0]]

@@ -1,14 +1,13 @@
 """The rollout, which is all that learning needs to know of play, and the actor that fills it."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from a3c.envs.batch import EnvBatch, StepArrays
-from a3c.learning.cores import State
-from a3c.learning.policy import Policy
+from a3c.learning.policy import Memory, Policy
 
 
 @dataclass
@@ -24,10 +23,11 @@ class Rollout:
     terminated: np.ndarray  # [T, B]
     truncated: np.ndarray  # [T, B]
     final_observations: np.ndarray  # [T, B, ...], meaningful only where truncated
-    state: State  # before the first step
+    versions: np.ndarray  # [B], how many updates the policy had had at the first step
+    state: Memory  # before the first step
 
     @classmethod
-    def starting_with(cls, observations: np.ndarray, length: int, state: State) -> "Rollout":
+    def starting_with(cls, observations: np.ndarray, length: int, state: Memory) -> "Rollout":
         """An empty rollout whose last row holds the episodes' first observations."""
         seen, done = (length + 1, len(observations)), (length, len(observations))
         dtype = np.uint8 if observations.dtype == np.uint8 else np.float32
@@ -41,10 +41,30 @@ class Rollout:
             terminated=np.zeros(done, bool),
             truncated=np.zeros(done, bool),
             final_observations=np.zeros(done + observations.shape[1:], dtype),
+            versions=np.zeros(len(observations), np.int64),
             state=state,
         )
         rollout.observations[-1] = observations
         return rollout
+
+    def arrays(self) -> list[np.ndarray]:
+        return [*(getattr(self, field.name) for field in fields(self)[:-1]), *self.state]
+
+    @classmethod
+    def of_arrays(cls, arrays: Sequence[np.ndarray]) -> "Rollout":
+        *names, _ = (field.name for field in fields(cls))
+        return cls(**dict(zip(names, arrays, strict=False)), state=tuple(arrays[len(names) :]))
+
+    def copy_from(self, other: "Rollout", first: int = 0) -> None:
+        """Write another rollout's environments into ours, from the `first` on."""
+        envs = slice(first, first + len(other.versions))
+        for name in (field.name for field in fields(self)[:-3]):
+            getattr(self, name)[:, envs] = getattr(other, name)
+        cut = other.truncated  # these are as large as the observations, and seldom in use
+        self.final_observations[:, envs][cut] = other.final_observations[cut]
+        self.versions[envs] = other.versions
+        for ours, theirs in zip(self.state, other.state, strict=True):
+            ours[envs] = theirs
 
     def not_finite(self) -> str | None:
         """What the environment got wrong, if anything."""
@@ -63,12 +83,13 @@ class Actor:
         self._state = policy.initial_state(len(envs.envs))
         self._rollout = Rollout.starting_with(envs.first_observations, length, self._state)
 
-    def collect(self, on_step: Callable[[], object] = lambda: None) -> Rollout:
+    def collect(self, version: int = 0, on_step: Callable[[], object] = lambda: None) -> Rollout:
         r = self._rollout
+        r.versions[:] = version
         for array in (r.observations, r.previous_actions, r.starts):
             array[0] = array[-1]
         # One observation that is not finite would otherwise spoil the rest of its episode.
-        r.state = self._state = tuple(part.nan_to_num(0, 0, 0) for part in self._state)
+        r.state = self._state = tuple(np.where(np.isfinite(part), part, 0) for part in self._state)
         self.env_seconds = 0.0
         for t in range(len(r.actions)):
             r.actions[t], r.log_probs[t], self._state = self.policy.act(
@@ -94,6 +115,7 @@ class Actor:
         r, games = self._rollout, self.envs.take_finished()
         changed = (r.observations[1:] != r.observations[:-1]).reshape(r.actions.size, -1).any(1)
         return {
+            "rollouts": 1,
             "steps": r.actions.size,
             "games": len(games),
             "score": sum(score for score, _ in games),

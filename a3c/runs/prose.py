@@ -80,7 +80,9 @@ def notice(record: Record) -> str | None:
         lines = [
             environment_line(record),
             f"Preset {record['preset']}: {count(record['workers'], 'worker')} of "
-            f"{count(record['envs_per_worker'], 'environment')} on {', '.join(record['devices'])}, "
+            f"{count(record['envs_per_worker'], 'environment')} "
+            f"{'with a predictor and a learner ' if record.get('mode') == 'ga3c' else ''}"
+            f"on {', '.join(record['devices'])}, "
             f"{record['parameters']:,} parameters, seed {record['seed']}",
             (line := reference_line(record)) and f"For scale: {line}",
             record["loaded"] and f"Starting from the weights of {record['loaded']}",

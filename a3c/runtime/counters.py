@@ -1,4 +1,4 @@
-"""Running totals in shared memory. Each worker adds to a row of its own, which outlives it."""
+"""Running totals in shared memory. Each job adds to a row of its own, which outlives it."""
 
 from collections.abc import Mapping
 
@@ -10,25 +10,28 @@ TOTALS = (
     *("steps", "updates", "skipped_updates", "games", "score", "score_square", "length"),
     *("rewarded_steps", "changed_steps", "top_action_steps"),
     *("env_seconds", "act_seconds", "learn_seconds"),
+    *("rollouts", "predictions", "predicted_steps", "learner_wait"),
 )
 PER_UPDATE = (
     *("policy_loss", "value_loss", "entropy", "value_mean", "return_variance", "error_variance"),
     *("clip_fraction", "kl", "reward_scale", "staleness", "policy_lag", "grad_norm"),
+    "batch_steps",
     *(f"grad_norm_{part}" for part in PARTS),
 )
 _COLUMNS = {name: column for column, name in enumerate(TOTALS + PER_UPDATE)}
+# The rows after the workers'. The last holds what a resumed run had counted before.
+PREDICTOR_ROW, LEARNER_ROW, _EARLIER_ROW = -3, -2, -1
 
 
 class Counters:
     def __init__(self, workers: int) -> None:
-        # The last row holds what a resumed run had counted before.
-        self._table = torch.zeros(workers + 1, len(_COLUMNS), dtype=torch.float64).share_memory_()
+        self._table = torch.zeros(workers + 3, len(_COLUMNS), dtype=torch.float64).share_memory_()
 
-    def add(self, worker: int, amounts: Mapping[str, float]) -> None:
-        self._table.numpy()[worker, [_COLUMNS[name] for name in amounts]] += [*amounts.values()]
+    def add(self, row: int, amounts: Mapping[str, float]) -> None:
+        self._table.numpy()[row, [_COLUMNS[name] for name in amounts]] += [*amounts.values()]
 
     def carry_over(self, **amounts: float) -> None:
-        self.add(-1, amounts)
+        self.add(_EARLIER_ROW, amounts)
 
     def totals(self) -> dict[str, float]:
         return dict(zip(_COLUMNS, self._table.sum(0).tolist(), strict=True))
@@ -36,6 +39,11 @@ class Counters:
     @property
     def steps(self) -> int:
         return int(self._table.numpy()[:, _COLUMNS["steps"]].sum())
+
+    @property
+    def rollouts(self) -> list[float]:
+        """By row."""
+        return list(self._table.numpy()[:, _COLUMNS["rollouts"]])
 
     @property
     def updates(self) -> int:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Checkpoint, Evaluation
 from a3c.runs.folder import RunFolder
@@ -61,7 +61,9 @@ class _Evaluator:
         self.order: str | None = None  # the one that we are carrying out
         rng = Stream.EVALUATOR.rng(shared.settings.seed, link.life, shared.first_step)
         self._task, make = shared.environment()
-        self._policy = Policy(shared.local_model(device), rng if shared.settings.sample else None)
+        self._policy = ModelPolicy(
+            shared.local_model(device), rng if shared.settings.sample else None
+        )
         self.envs = []
         for _ in range(GAMES):
             self.envs.append(seeded(make(), rng))

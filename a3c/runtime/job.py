@@ -24,6 +24,10 @@ _MAX_STACK_CHARS = 3000
 DUMP_AND_DIE = "dump and die"
 
 
+class Stopped(Exception):
+    """Raised by a job that is told to stop in the middle of something."""
+
+
 class Link:
     """A job's own line to the supervisor. Jobs can be killed at any instant, so they share none."""
 
@@ -75,7 +79,8 @@ def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: fl
         if sys.platform != "win32":  # a signal gets through even to stuck C code
             faulthandler.register(signal.SIGUSR1, stack, chain=True)
         try:
-            job.run(link)
+            with suppress(Stopped):
+                job.run(link)
         except RunError as error:
             link.send("fatal", message=str(error)[-_MAX_STACK_CHARS:])
         except BaseException:

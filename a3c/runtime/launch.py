@@ -9,6 +9,7 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing import forkserver, resource_tracker
+from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -51,6 +52,25 @@ def start_process(target: Callable[..., None], *args: Any) -> BaseProcess:
     with _child_environment(), _main_hidden(), _ctrl_c_held():
         process.start()
     return process
+
+
+def call_elsewhere(function: Callable[..., Any], *args: Any) -> Any:
+    """The function's result from a process of its own, or None if that process dies."""
+    pipe, far_end = multiprocessing.Pipe()
+    with far_end:
+        process = start_process(_reply, far_end, function, *args)
+    try:
+        with pipe:
+            return pipe.recv()
+    except EOFError:
+        return None
+    finally:
+        process.kill()
+        process.join()
+
+
+def _reply(pipe: Connection, function: Callable[..., Any], *args: Any) -> None:
+    pipe.send(function(*args))
 
 
 def _enter(variables: dict[str, str], target: Callable[..., None], *args: Any) -> None:

@@ -48,6 +48,8 @@ class Meter:
             "top_action_fraction": _ratio(new["top_action_steps"], new["steps"]),
             **{f"{p}_share": _ratio(new[f"{p}_seconds"], busy) for p in ("env", "act", "learn")},
         }
+        if shared.settings.mode == "ga3c":
+            record |= _queues(new, shared.settings.envs_per_worker)
         self._before, self.read_at, self._weights = totals, now, weights
         return record
 
@@ -65,6 +67,16 @@ class Meter:
             error = math.sqrt(max(square - score * score / games, 0) / (games - 1) / games)
         mean_length = _ratio(length, games)
         return {"score": _ratio(score, games), "score_error": error, "episode_length": mean_length}
+
+
+def _queues(new: dict[str, float], envs: int) -> Record:
+    """An actor's acting is waiting for the predictor, and its learning is waiting for its slot."""
+    return {
+        "prediction_batch": _ratio(new["predicted_steps"], new["predictions"]),
+        "prediction_wait": _ratio(new["act_seconds"], new["steps"] / envs),
+        "slot_wait": _ratio(new["learn_seconds"], new["rollouts"]),
+        "learner_wait": _ratio(new["learner_wait"], new["updates"]),
+    }
 
 
 def _ratio(amount: float | None, whole: float | None) -> float | None:

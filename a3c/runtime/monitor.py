@@ -72,8 +72,8 @@ class Monitor:
             return self._request.signal.name
         if self._target_met:
             return "target_score"
-        if self._supervisor.unfinished <= {evaluator.NAME}:  # workers end when the steps are taken
-            return "max_steps"
+        if self._supervisor.unfinished.isdisjoint(range(settings.workers)):
+            return "max_steps"  # workers end by themselves when the steps are taken
         if settings.max_time and time.monotonic() - launched >= settings.max_time:
             return "max_time"
         return None

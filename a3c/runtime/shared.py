@@ -23,6 +23,7 @@ class Stream(enum.IntEnum):
     WORKER = 1
     EVALUATOR = 2
     FRESH_GAMES = 3
+    PREDICTOR = 4
 
     def rng(self, seed: int, *identity: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, *identity)))
@@ -72,7 +73,7 @@ class Shared:
     def pull(self, model: ActorCritic) -> int:
         """Copy the weights into a local model. Returns how many updates they have had."""
         updates = self.counters.updates
-        model.weights.copy_(self.weights)
+        model.copy_weights(self.weights)
         return updates
 
     def snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:

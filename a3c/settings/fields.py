@@ -1,6 +1,7 @@
 """Every setting of a run, declared once: its default, its range, its short flag and its help."""
 
 import difflib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ from a3c.settings.kinds import (
     whole,
     wholes,
 )
+
+# The predictor needs an open file for each actor, and a forkserver passes on only about 250.
+_MOST_ACTORS = 200
 
 
 class Option(NamedTuple):
@@ -54,6 +58,12 @@ class Settings:
     seed: int = _set(1, whole(0, 2**32 - 1), "-s", "Seeds the weights, games and actions.")
 
     # Who plays it
+    mode: str = _set(
+        "hogwild",
+        choice("hogwild", "ga3c"),
+        "",
+        "In ga3c the workers only play; one process predicts for them all, and one learns.",
+    )
     workers: int = _set(2, whole(1, 1024), "-w", "Worker processes.")
     envs_per_worker: int = _set(
         20, whole(1, 1024), "", "Environments that a worker steps together."
@@ -77,6 +87,9 @@ class Settings:
     num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths dealt to the workers in turn."
+    )
+    min_batch: int = _set(
+        640, whole(1, 10**7), "", "In ga3c, the steps that the learner gathers for an update."
     )
     passes: int = _set(1, whole(1, 100), "", "Gradient passes over each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount of future rewards.")
@@ -130,6 +143,10 @@ class Settings:
     def __post_init__(self) -> None:
         if self.lr_schedule in ("linear", "cosine") and self.max_steps is None:
             raise InputError(f"--lr-schedule {self.lr_schedule} needs --max-steps to end at.")
+        if self.mode == "ga3c" and self.workers > _MOST_ACTORS:
+            raise InputError(
+                f"--mode ga3c takes at most {_MOST_ACTORS} workers. Raise --envs-per-worker."
+            )
         if self.amsgrad and self.optimizer != "Adam":
             raise InputError("--amsgrad is a form of Adam: drop it, or --optimizer RMSprop.")
 
@@ -138,9 +155,23 @@ class Settings:
         """The step at which the learning rate reaches 0, if it ever does."""
         return self.max_steps if self.lr_schedule in ("linear", "cosine") else None
 
+    @property
+    def rollout_lengths(self) -> tuple[int, ...]:
+        """GA3C joins rollouts into one batch, so there they all have one length."""
+        return (self.mode == "hogwild" and self.distributed_step_size) or (self.num_steps,)
+
     def rollout_length(self, worker: int) -> int:
-        lengths = self.distributed_step_size or (self.num_steps,)
-        return lengths[worker % len(lengths)]
+        return self.rollout_lengths[worker % len(self.rollout_lengths)]
+
+    @property
+    def rollouts_per_update(self) -> int:
+        steps = self.num_steps * self.envs_per_worker
+        return math.ceil(self.min_batch / steps) if self.mode == "ga3c" else 1
+
+    @property
+    def learners(self) -> int:
+        """How many processes push gradients."""
+        return 1 if self.mode == "ga3c" else self.workers
 
 
 OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Settings)}

@@ -11,6 +11,7 @@ CLASSIC_DEFAULTS = {
     "envs_per_worker": 1,
     "hidden_size": 512,
     "num_steps": 20,
+    "min_batch": 40,
     "tau": 1.0,
     "value_coef": 0.5,
     "reward_scaling": False,
@@ -20,7 +21,7 @@ CLASSIC_DEFAULTS = {
 }
 CLASSIC_EPISODE_CAP = 10_000
 # Control tasks pay at every step, and the critic's gradient would drown the actor's.
-VECTOR_DEFAULTS = {"num_steps": 16, "value_coef": 0.1, "orthogonal_steps": False}
+VECTOR_DEFAULTS = {"num_steps": 16, "min_batch": 256, "value_coef": 0.1, "orthogonal_steps": False}
 # An orthogonal step's cost grows with the cube of the width, and soon passes that of the gradient.
 _WIDEST_ORTHOGONAL = 256
 
@@ -42,12 +43,12 @@ def recipe_for(settings: Settings) -> Recipe:
     fast = settings.preset == "fast"
     return Recipe(
         # Stale gradients act like momentum, so more workers want less of the real thing.
-        adam_beta1=_by_workers(settings.workers, two=0.9, sixteen=0.5) if fast else 0.9,
+        adam_beta1=_by_workers(settings.learners, two=0.9, sixteen=0.5) if fast else 0.9,
         adam_eps=1e-6 if fast else 1e-3,
         rmsprop_eps=1e-5 if fast else 0.1,
         warmup_updates=100 if fast else 1,
         max_gradient_norm=1.0 if fast else math.inf,
-        fresh_replay=fast,
+        fresh_replay=fast or settings.mode == "ga3c",
         normalise_advantages=fast,
         sum_over_time=not fast,
         n_step_critic=not fast,
@@ -64,8 +65,12 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
         envs, lr = (20, 1.2e-3) if atari else (16, 8e-4)
-        defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=4))
-        defaults["lr"] = round(_by_workers(workers, two=lr, sixteen=5e-4), 6)
+        if given.get("mode") == "ga3c":  # one learner, whose gradients are never stale
+            defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=7))
+            defaults["lr"] = lr
+        else:
+            defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=4))
+            defaults["lr"] = round(_by_workers(workers, two=lr, sixteen=5e-4), 6)
         if given.get("hidden_size", 0) > _WIDEST_ORTHOGONAL:
             defaults["orthogonal_steps"] = False
         if not atari:

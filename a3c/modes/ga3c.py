@@ -1,0 +1,125 @@
+"""GA3C (Babaeizadeh et al., 2017), with memory: the workers are actors that hold no model.
+
+One predictor answers all the actors that are waiting in one batch, and one learner learns from
+their rollouts. So a GPU has two busy processes to serve, and not one for each core.
+"""
+
+import functools
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from a3c.learning.network import ActorCritic
+from a3c.learning.policy import Memory, ModelPolicy
+from a3c.learning.rollout import Rollout
+from a3c.modes.slots import Client, Server, connect
+from a3c.modes.updater import Updater
+from a3c.modes.worker import Worker
+from a3c.runtime import machine
+from a3c.runtime.counters import LEARNER_ROW, PREDICTOR_ROW
+from a3c.runtime.job import Job, Link
+from a3c.runtime.shared import Shared, Stream
+
+
+def jobs(shared: Shared, devices: list[str], cores: int) -> list[Job]:
+    settings = shared.settings
+    r = _blank(shared, settings.envs_per_worker)
+    question = [r.observations[0], r.previous_actions[0], r.starts[0], *r.state]
+    answer = [r.actions[0], r.log_probs[0], *r.state]
+    predictor, asking = connect(settings.workers, question, answer)
+    learner, handing_in = connect(settings.workers, r.arrays(), [])
+    return [
+        Job("predictor", functools.partial(predict, shared, devices[0], predictor)),
+        Job("learner", functools.partial(learn, shared, devices[-1], learner)),
+        *(
+            Job(index, functools.partial(act, shared, index, cores, *clients))
+            for index, clients in enumerate(zip(asking, handing_in, strict=True))
+        ),
+    ]
+
+
+def act(
+    shared: Shared, index: int, cores: int, predictor: Client, learner: Client, link: Link
+) -> None:
+    machine.make_way(shared.settings.workers + 2, cores)
+    for rollout in Worker(shared, index, link).rollouts(RemotePolicy(predictor, link)):
+        # With one slot, an actor is never more than a rollout ahead. That bounds the policy's lag.
+        learner.wait(link)
+        Rollout.of_arrays(learner.question).copy_from(rollout)
+        learner.post()
+
+
+class RemotePolicy:
+    """The state lies in the slot beside the observations, so it outlives the predictor."""
+
+    def __init__(self, predictor: Client, link: Link) -> None:
+        self._predictor, self._link = predictor, link
+
+    def initial_state(self, batch: int) -> Memory:
+        return tuple(np.zeros_like(part) for part in self._predictor.answer[2:])
+
+    def act(
+        self,
+        observations: np.ndarray,
+        previous_actions: np.ndarray,
+        starts: np.ndarray,
+        state: Memory,
+    ) -> tuple[np.ndarray, np.ndarray, Memory]:
+        question = (observations, previous_actions, starts, *state)
+        for slot, array in zip(self._predictor.question, question, strict=True):
+            slot[...] = array
+        self._predictor.post()
+        self._predictor.wait(self._link)
+        actions, log_probs, *after = (array.copy() for array in self._predictor.answer)
+        return actions, log_probs, tuple(after)
+
+
+def predict(shared: Shared, device: str, server: Server, link: Link) -> None:
+    model, version = shared.local_model(device), -1
+    rng = Stream.PREDICTOR.rng(shared.settings.seed, link.life, shared.first_step)
+    policy = ModelPolicy(model, rng)
+    while True:
+        actors, numbers = server.waiting(link)
+        if version != shared.counters.updates:
+            version = shared.pull(model)
+        observations, previous_actions, starts, *state = _joined(server.questions, actors)
+        actions, log_probs, after = policy.act(observations, previous_actions, starts, tuple(state))
+        for slots, array in zip(server.answers, (actions, log_probs, *after), strict=True):
+            slots[actors] = array.reshape(-1, *slots.shape[1:])
+        server.release(actors, numbers)
+        shared.counters.add(PREDICTOR_ROW, {"predictions": 1, "predicted_steps": len(actions)})
+
+
+def learn(shared: Shared, device: str, server: Server, link: Link) -> None:
+    envs, count = shared.settings.envs_per_worker, shared.settings.rollouts_per_update
+    model, batch = shared.local_model(device), _blank(shared, count * envs)
+    updater = Updater(shared, LEARNER_ROW, model)
+    slots = [
+        Rollout.of_arrays([column[actor] for column in server.questions])
+        for actor in range(shared.settings.workers)
+    ]
+    while True:
+        players: list[int] = []
+        while len(players) < count:
+            began = time.perf_counter()
+            actors, numbers = server.waiting(link)
+            shared.counters.add(LEARNER_ROW, {"learner_wait": time.perf_counter() - began})
+            oldest = np.argmin([slots[actor].versions[0] for actor in actors], keepdims=True)
+            (actor,) = actors[oldest]
+            batch.copy_from(slots[actor], first=len(players) * envs)
+            server.release(actors[oldest], numbers[oldest])
+            players.append(int(actor))
+        updater.learn(batch, players, link)
+
+
+def _joined(columns: Sequence[np.ndarray], actors: np.ndarray) -> list[np.ndarray]:
+    """From [all actors, B, ...] to [these actors x B, ...]."""
+    return [column[actors].reshape(-1, *column.shape[2:]) for column in columns]
+
+
+def _blank(shared: Shared, envs: int) -> Rollout:
+    architecture = shared.architecture
+    state = ModelPolicy(ActorCritic(architecture), None).initial_state(envs)
+    observations = np.zeros((envs, *architecture.observation_shape), architecture.observation_type)
+    return Rollout.starting_with(observations, shared.settings.num_steps, state)

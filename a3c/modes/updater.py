@@ -1,0 +1,81 @@
+"""From rollouts to updates of the shared weights, whoever played them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from a3c.errors import RunError
+from a3c.learning.learner import Learner
+from a3c.learning.network import ActorCritic
+from a3c.learning.optimizer import Optimizer, learning_rate, new_moments
+from a3c.learning.returns import RewardScaler
+from a3c.learning.rollout import Rollout
+from a3c.runtime.job import Link
+from a3c.runtime.shared import Shared
+
+_MAX_BAD_ROLLOUTS = 50
+
+
+class Updater:
+    def __init__(self, shared: Shared, row: int, model: ActorCritic) -> None:
+        """`row` is this job's own in the counters."""
+        self._shared, self._row, self._model = shared, row, model
+        settings = shared.settings
+        self._learner = Learner(model, settings)
+        self._scaler = RewardScaler(shared.return_moments.numpy(), settings.gamma)
+        moments = shared.moments or new_moments(settings, len(shared.weights))
+        self._optimizer = Optimizer(settings, model, shared.weights, moments)
+        self._own_updates = self._bad_rollouts = 0
+
+    def learn(self, rollout: Rollout, players: Sequence[int], link: Link) -> None:
+        """The workers in `players` each played an equal share of the rollout's environments."""
+        culprit = rollout.not_finite()
+        if not culprit and self._learn(rollout, players, link):
+            self._bad_rollouts = 0
+        else:
+            self._drop(culprit or "gradient", link)
+
+    def _learn(self, rollout: Rollout, players: Sequence[int], link: Link) -> bool:
+        shared, settings, counters = self._shared, self._shared.settings, self._shared.counters
+        rewards = rollout.rewards.clip(-1, 1) if settings.rewards == "clip" else rollout.rewards
+        scale = 1.0
+        if settings.reward_scaling:
+            shares = (np.hsplit(array, len(players)) for array in (rewards, rollout.starts[1:]))
+            for player, own_rewards, own_ends in zip(players, *shares, strict=True):
+                scale = self._scaler.update(player, own_rewards, own_ends)
+        version = acting_version = float(rollout.versions.mean())
+        for repeat in range(settings.passes):
+            if repeat or self._learner.recipe.fresh_replay:
+                version = shared.pull(self._model)
+            metrics = self._learner.compute_gradient(rollout, rewards * scale)
+            if metrics is None:
+                return False
+            lags = {"staleness": version, "policy_lag": acting_version}
+            metrics |= {name: counters.updates - since for name, since in lags.items()}
+            self.push()
+            counters.add(self._row, metrics | {"reward_scale": scale, "batch_steps": rewards.size})
+            link.beat()
+        return True
+
+    def push(self) -> None:
+        """Step the shared weights along the local model's gradient."""
+        settings, counters = self._shared.settings, self._shared.counters
+        updates = counters.updates
+        lr = learning_rate(settings, counters.steps, updates)
+        count = updates if settings.shared_optimizer else self._own_updates
+        self._optimizer.step(lr, count)
+        self._own_updates += 1
+        counters.add(self._row, {"updates": 1})
+
+    def _drop(self, culprit: str, link: Link) -> None:
+        self._bad_rollouts += 1
+        self._shared.counters.add(self._row, {"skipped_updates": 1})
+        cure = "Check what the environment returns; if that is sound, lower --lr or clip rewards."
+        if self._bad_rollouts == 1:
+            text = f"A NaN, infinite or absurd {culprit} turned up; its rollout was dropped. {cure}"
+            link.send("warning", code="non_finite", message=text)
+        if self._bad_rollouts == _MAX_BAD_ROLLOUTS:
+            raise RunError(
+                f"{_MAX_BAD_ROLLOUTS} rollouts in a row had a NaN, infinite or absurd {culprit}. "
+                f"None of them reached the model. {cure}"
+            )
