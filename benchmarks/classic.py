@@ -67,7 +67,7 @@ def main(rollouts: int) -> None:
     model = ActorCritic(legacy.convert(plain.shared.state_dict())[0])
     envs = EnvBatch([Task.of(settings).maker()()], rng)
     actor, learner = (
-        Actor(envs, ModelPolicy(model, rng), settings.num_steps),
+        Actor(envs, [ModelPolicy(model, rng)], settings.num_steps),
         Learner(model, settings),
     )
     shared = torch.empty_like(model.weights)

@@ -8,7 +8,8 @@ import torch
 TESTS = Path(__file__).parent
 torch.set_num_threads(1)
 # So that the commands we launch find the package and toy_envs from any folder.
-os.environ["PYTHONPATH"] = os.pathsep.join([str(TESTS.parent), str(TESTS)])
+paths = [str(TESTS.parent), str(TESTS), os.environ.get("PYTHONPATH")]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
 @pytest.fixture(autouse=True)

@@ -45,7 +45,7 @@ def untrained(settings, seed=0):
 def actor_for(settings, model, seed=0):
     rng, make = np.random.default_rng(seed), Task.of(settings).maker()
     envs = EnvBatch([make() for _ in range(settings.envs_per_worker)], rng)
-    return Actor(envs, ModelPolicy(model, rng), settings.num_steps)
+    return Actor(envs, [ModelPolicy(model, rng)], settings.num_steps)
 
 
 def train(env=MATCH, **flags):

@@ -1,5 +1,6 @@
 """`doctor`: a check of the machine and an environment before training, or of a run after it."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,11 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from a3c.api import sizing
 from a3c.api.plan import Plan, new_run
 from a3c.envs.batch import EnvBatch
 from a3c.envs.probe import play_randomly
 from a3c.envs.task import guarded
-from a3c.errors import InputError
+from a3c.errors import InputError, RunError
 from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.policy import ModelPolicy
@@ -41,8 +43,10 @@ def check_run(path: Path) -> list[str]:
 
 def check_environment(flags: dict[str, Any]) -> Iterator[str]:
     typed = parse(flags)
+    speeds: dict[str, float] = {}
     with machine.one_thread():
-        plan = new_run(typed, typed)
+        # With --gpu-ids, how many workers fit is for the timings to find.
+        plan = new_run(typed | ({"workers": 1} if "gpu_ids" in typed else {}), typed)
         problems = list(plan.warnings.values())
         yield "Machine"
         yield from _indented(_machine(plan))
@@ -50,12 +54,19 @@ def check_environment(flags: dict[str, Any]) -> Iterator[str]:
             yield "Environment"
             yield from _indented(_environment(plan, problems))
             yield "Speed"
-            yield from _indented(_speed(plan))
+            yield from _indented(
+                _modes(plan, typed, speeds) if "gpu_ids" in typed else _speed(plan)
+            )
     yield from (f"WARNING: {problem}" for problem in problems)
-    architecture = plan.start.model.architecture
-    workers = min(machine.usable_cores(), capacity.workers_that_fit(plan.settings, architecture))
     verdict = "see the warnings above" if problems else "ready to train"
-    yield f"Verdict: {verdict}. Recommended: --workers {workers}"
+    if speeds:
+        yield f"Verdict: {verdict}. The fastest command is:"
+        yield f"  python main.py {max(speeds, key=speeds.__getitem__)}"
+    elif "gpu_ids" in typed:
+        raise RunError("None of the modes could run; see above.")
+    else:
+        fitting = capacity.workers_that_fit(plan.settings, plan.start.model.architecture)
+        yield f"Verdict: {verdict}. Recommended: --workers {min(machine.usable_cores(), fitting)}"
 
 
 def _indented(lines: Iterator[str]) -> Iterator[str]:
@@ -103,6 +114,17 @@ def _environment(plan: Plan, problems: list[str]) -> Iterator[str]:
     problems.extend(problem for passed, problem in checks if not passed)
 
 
+def _modes(plan: Plan, typed: dict[str, Any], speeds: dict[str, float]) -> Iterator[str]:
+    """Fills `speeds`, by the flags of the whole command."""
+    for flags, speed in sizing.timings(plan, typed):
+        tried = shlex.join(sizing.words(flags))
+        if isinstance(speed, str):
+            yield f"{tried}: {speed}"
+        else:
+            speeds[shlex.join(sizing.words({"env": plan.settings.env} | typed | flags))] = speed
+            yield f"{tried}: {speed:,.0f} steps per second"
+
+
 def _speed(plan: Plan) -> Iterator[str]:
     """One worker's loop, in this process."""
     settings, shared = plan.settings, Shared(plan.settings, plan.start)
@@ -113,7 +135,7 @@ def _speed(plan: Plan) -> Iterator[str]:
     with ExitStack() as stack:
         make = shared.environment()[1]
         envs = [stack.enter_context(make()) for _ in range(settings.envs_per_worker)]
-        actor = Actor(EnvBatch(envs, rng), ModelPolicy(model, rng), settings.num_steps)
+        actor = Actor(EnvBatch(envs, rng), [ModelPolicy(model, rng)], settings.num_steps)
         rounds: list[tuple[float, float, float]] = []
         while sum(map(sum, rounds[1:])) < _TIMED_SECONDS:
             began = time.perf_counter()

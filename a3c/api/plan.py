@@ -109,6 +109,13 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     return _checked(Plan(settings, start, loaded=path, untrained_score=_random(task)), typed)
 
 
+def varied(plan: Plan, given: dict[str, Any]) -> Plan:
+    """The same start under other settings, which must leave the network as it is."""
+    settings = _resolve(given)
+    capacity.check(settings, plan.start.model.architecture)
+    return _checked(Plan(settings, plan.start), {})
+
+
 def _random(task: Task) -> float | None:
     """The score of random play, which a loaded model's own first games would not tell."""
     if reference := reference_scores(task.id):
@@ -156,6 +163,7 @@ def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
     if Path(settings.save_model_dir).resolve() == models.PRETRAINED.resolve():
         raise InputError(f"{models.PRETRAINED} is for shipped models. Change --save-model-dir.")
     plan.devices, no_gpu = machine.choose_devices(settings.gpu_ids, required=settings.require_gpu)
+    capacity.check_gpus(settings, plan.start.model.architecture, plan.devices)
     found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(task)}
     if settings.workers > cores:
         found["too_many_workers"] = (

@@ -1,34 +1,58 @@
 """Which mode and how many workers suit this machine? Real jobs run for a few seconds each."""
 
+import json
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from a3c.api.plan import Plan
-from a3c.errors import RunError
+from a3c.api.plan import Plan, varied
+from a3c.errors import InputError, RunError
 from a3c.modes import JOBS
 from a3c.runtime import machine
 from a3c.runtime.shared import Shared
 from a3c.runtime.supervisor import Supervisor
-from a3c.settings import Settings
+from a3c.settings import Settings, flag
 
 TIMED_SECONDS = 5.0
 
+Flags = dict[str, Any]
 
-def candidates(gpu_ids: tuple[int, ...], cores: int) -> Iterator[dict[str, Any]]:
+
+def candidates(plan: Plan, given: Flags) -> Iterator[Flags]:
     """Only the workers vary. More environments each would be faster still, and learn less."""
-    yield {"mode": "hogwild", "workers": cores, "gpu_ids": (-1,)}
-    if max(gpu_ids) >= 0:
-        for workers in sorted({max(1, cores // 2), cores}):
-            yield {"mode": "hogwild", "workers": workers, "gpu_ids": gpu_ids}
-    # An actor sleeps while it waits for its actions, so there may be room for more than one a core.
-    for workers in sorted({max(1, cores - 2), cores, cores * 3 // 2}):
-        yield {"mode": "ga3c", "workers": workers, "gpu_ids": gpu_ids}
+    cores = machine.usable_cores()
+    on_gpu = plan.settings.gpu_ids if set(plan.devices) != {"cpu"} else None
+    sizes: list[tuple[str, tuple[int, ...], list[int]]] = [("hogwild", (-1,), [cores])]
+    if on_gpu:
+        sizes.append(("hogwild", on_gpu, [cores // 2, cores]))
+    # The predictor and the learner need some time too.
+    sizes.append(("ga3c", on_gpu or (-1,), [cores - 2, cores - 1, cores]))
+    for mode, gpu_ids, counts in sizes:
+        for workers in sorted({given.get("workers", max(1, count)) for count in counts}):
+            yield {"mode": mode, "workers": workers, "gpu_ids": gpu_ids}
 
 
-def steps_per_second(plan: Plan, seconds: float = TIMED_SECONDS) -> float:
+def timings(plan: Plan, given: Flags) -> Iterator[tuple[Flags, float | str]]:
+    """Each candidate with its steps per second, or with the reason why it cannot run."""
+    for flags in candidates(plan, given):
+        try:
+            yield flags, steps_per_second(varied(plan, given | flags))
+        except (InputError, RunError) as error:
+            yield flags, str(error)
+
+
+def words(flags: Flags) -> list[str]:
+    """As they are typed."""
+    found = []
+    for name, value in flags.items():
+        values = value if isinstance(value, tuple) else [value]
+        found += [flag(name), *(json.dumps(v) if isinstance(v, dict) else str(v) for v in values)]
+    return found
+
+
+def steps_per_second(plan: Plan) -> float:
     """With no evaluator and no run folder. The clock starts once everyone has warmed up."""
     settings, shared = plan.settings, Shared(plan.settings, plan.start)
     jobs = JOBS[settings.mode](shared, plan.devices, machine.usable_cores())
@@ -37,10 +61,13 @@ def steps_per_second(plan: Plan, seconds: float = TIMED_SECONDS) -> float:
         try:
             while not _warm(shared, settings):
                 _poll(supervisor)
-            began, before = time.perf_counter(), shared.counters.steps
-            while time.perf_counter() < began + seconds or shared.counters.steps == before:
+            deadline, before = time.monotonic() + TIMED_SECONDS, shared.counters.totals()
+            while time.monotonic() < deadline or shared.counters.steps == before["steps"]:
                 _poll(supervisor)
-            return (shared.counters.steps - before) / (time.perf_counter() - began)
+            # Steps arrive a rollout at a time, so the workers' own clocks are steadier than ours.
+            new = {name: total - before[name] for name, total in shared.counters.totals().items()}
+            seconds = new["env_seconds"] + new["act_seconds"] + new["learn_seconds"]
+            return settings.workers * new["steps"] / seconds
         finally:
             supervisor.stop(supervisor.unfinished)
 

@@ -24,7 +24,8 @@ def doctor(run: str | None, **typed: Any) -> None:
     """Say why a run is not learning, or check an environment before training.
 
     RUN is a run's folder, or logs/<Env> for the latest run there. Without it, this checks the
-    machine and --env, and measures steps per second.
+    machine and --env, and measures steps per second. With --gpu-ids it times each mode at a few
+    sizes, and prints the fastest command.
     """
     if parse(typed) and run:
         raise InputError("Give either a RUN to look back on, or --env and its flags to check.")

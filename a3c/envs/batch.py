@@ -30,22 +30,24 @@ class EnvBatch:
             [self._start(index, rng, warm_up) for index in range(len(envs))]
         )
 
-    def step(self, actions: np.ndarray, out: StepArrays) -> None:
-        for index, (env, action) in enumerate(zip(self.envs, actions.tolist(), strict=True)):
-            observation, reward, over, cut, info = env.step(action)
+    def step(self, actions: np.ndarray, out: StepArrays, first: int = 0) -> None:
+        """Step as many environments as there are actions, from the `first` on."""
+        for row, action in enumerate(actions.tolist()):
+            index = first + row
+            observation, reward, over, cut, info = self.envs[index].step(action)
             terminated = over or info.get("life_lost", False)
-            out.rewards[index] = reward
-            out.terminated[index] = terminated
-            out.truncated[index] = cut and not terminated
+            out.rewards[row] = reward
+            out.terminated[row] = terminated
+            out.truncated[row] = cut and not terminated
             self._scores[index] += float(reward)
             self._lengths[index] += 1
             if cut:
-                out.final_observations[index] = observation
+                out.final_observations[row] = observation
             if over or cut:
                 if math.isfinite(self._scores[index]):
                     self._finished.append((self._scores[index], self._lengths[index]))
                 observation = self._restart(index)
-            out.observations[index] = observation
+            out.observations[row] = observation
 
     def take_finished(self) -> list[tuple[float, int]]:
         """The score and length of each game that has ended since the last call."""

@@ -6,6 +6,7 @@ CUDA graph records the launches once, with the copies in and out, and then repla
 
 import functools
 import gc
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -15,12 +16,13 @@ from torch import Tensor
 
 Function = Callable[..., Sequence[Tensor]]
 
+_ALIGNMENT = 256  # in bytes, as CUDA would have allocated them
 _WARM_UP_CALLS = 2  # cuBLAS and cuDNN set themselves up on first use, which a graph cannot record
 
 
 class OnDevice:
-    """The function must do no harm if run twice, and must never read a tensor's value in Python:
-    a replay repeats the kernels, and none of the Python."""
+    """The function gives float32 tensors. It must do no harm if run twice, and must never read a
+    tensor's value in Python: a replay repeats the kernels, and none of the Python."""
 
     def __init__(self, function: Function, device: torch.device) -> None:
         self._function, self._device = function, device
@@ -47,39 +49,50 @@ class OnDevice:
 
 
 class _Graph:
-    """One recording, for one set of shapes. It reads and writes pinned memory."""
+    """One recording, for one set of shapes: a copy in, the kernels, and a copy out."""
 
     def __init__(
         self, function: Function, examples: Sequence[np.ndarray], pool: "torch.cuda._POOL_HANDLE"
     ) -> None:
-        inputs = [torch.from_numpy(array.copy()).pin_memory() for array in examples]
+        like = [torch.from_numpy(array) for array in examples]
+        sizes = [math.ceil(each.nbytes / _ALIGNMENT) * _ALIGNMENT for each in like]
 
-        def run() -> Sequence[Tensor]:
-            return function(*(pinned.cuda(non_blocking=True) for pinned in inputs))
+        def unpacked(block: Tensor) -> list[Tensor]:
+            pieces = zip(block.split(sizes), like, strict=True)
+            return [piece[: x.nbytes].view(x.dtype).view(x.shape) for piece, x in pieces]
 
+        inbox = torch.empty(sum(sizes), dtype=torch.uint8, pin_memory=True)
+        self._inputs = [each.numpy() for each in unpacked(inbox)]
+        self._fill(examples)
         self._stream = torch.cuda.current_stream()
         recording = _recording_stream(self._stream.device)
         recording.wait_stream(self._stream)
         with torch.cuda.stream(recording):
             for _ in range(_WARM_UP_CALLS):
-                outputs = [result.cpu().contiguous().pin_memory() for result in run()]
+                shapes = [result.shape for result in function(*unpacked(inbox.cuda()))]
+
+        counts = [shape.numel() for shape in shapes]
+        outbox = torch.empty(sum(counts), pin_memory=True)
+        pieces = zip(outbox.split(counts), shapes, strict=True)
+        self._outputs = [piece.view(shape).numpy() for piece, shape in pieces]
         gc.collect()  # now, because freeing an old graph would spoil the recording
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, pool, recording):
-            for pinned, result in zip(outputs, run(), strict=True):
-                pinned.copy_(result, non_blocking=True)
-        self._inputs = [pinned.numpy() for pinned in inputs]
-        self._outputs = [pinned.numpy() for pinned in outputs]
+            results = function(*unpacked(inbox.cuda(non_blocking=True)))
+            outbox.copy_(torch.cat([result.flatten() for result in results]), non_blocking=True)
         # By default CUDA waits by spinning, on a core that an emulator could use.
         self._done = torch.cuda.Event(blocking=True)
 
     def replay(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        for pinned, array in zip(self._inputs, arrays, strict=True):
-            pinned[...] = array
+        self._fill(arrays)
         self._graph.replay()
         self._done.record(self._stream)
         self._done.synchronize()
         return [pinned.copy() for pinned in self._outputs]
+
+    def _fill(self, arrays: Sequence[np.ndarray]) -> None:
+        for pinned, array in zip(self._inputs, arrays, strict=True):
+            pinned[...] = array
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Choosing actions, with no autograd graph."""
 
+import functools
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +12,7 @@ from a3c.learning.devices import OnDevice
 from a3c.learning.network import ActorCritic
 
 Memory = tuple[np.ndarray, ...]  # a core's state, in arrays
+Decision = tuple[np.ndarray, np.ndarray, Memory]  # actions, their log-probabilities, the new state
 
 
 class Policy(Protocol):
@@ -17,14 +20,14 @@ class Policy(Protocol):
 
     def initial_state(self, batch: int) -> Memory: ...
 
-    def act(
+    def ask(
         self,
         observations: np.ndarray,
         previous_actions: np.ndarray,
         starts: np.ndarray,
         state: Memory,
-    ) -> tuple[np.ndarray, np.ndarray, Memory]:
-        """One step of B environments: the actions, their log-probabilities, and the new state."""
+    ) -> Callable[[], Decision]:
+        """One step of B environments. Call the result for the answer, which may take a while."""
         ...
 
 
@@ -38,13 +41,22 @@ class ModelPolicy:
     def initial_state(self, batch: int) -> Memory:
         return tuple(part.numpy(force=True) for part in self.model.core.initial_state(batch))
 
+    def ask(
+        self,
+        observations: np.ndarray,
+        previous_actions: np.ndarray,
+        starts: np.ndarray,
+        state: Memory,
+    ) -> Callable[[], Decision]:
+        return functools.partial(self.act, observations, previous_actions, starts, state)
+
     def act(
         self,
         observations: np.ndarray,
         previous_actions: np.ndarray,
         starts: np.ndarray,
         state: Memory,
-    ) -> tuple[np.ndarray, np.ndarray, Memory]:
+    ) -> Decision:
         log_probs, *after = self._step(
             observations[None], previous_actions[None], starts[None], *state
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from a3c.envs.batch import EnvBatch, StepArrays
-from a3c.learning.policy import Memory, Policy
+from a3c.learning.policy import Decision, Memory, Policy
 
 
 @dataclass
@@ -75,40 +75,60 @@ class Rollout:
 
 
 class Actor:
-    """Plays on and on, one rollout at a time, always into the same arrays."""
+    """Plays on and on, one rollout at a time, always into the same arrays.
 
-    def __init__(self, envs: EnvBatch, policy: Policy, length: int) -> None:
-        self.envs, self.policy = envs, policy
+    Each policy has an equal share of the environments. With two, one share is stepped while the
+    other's actions are on their way.
+    """
+
+    def __init__(self, envs: EnvBatch, policies: Sequence[Policy], length: int) -> None:
+        self.envs = envs
         self.env_seconds = 0.0  # spent in the environments during the last rollout
-        self._state = policy.initial_state(len(envs.envs))
-        self._rollout = Rollout.starting_with(envs.first_observations, length, self._state)
+        size = len(envs.envs) // len(policies)
+        self._shares = [(slice(k * size, (k + 1) * size), p) for k, p in enumerate(policies)]
+        self._states = [policy.initial_state(size) for policy in policies]
+        self._rollout = Rollout.starting_with(envs.first_observations, length, ())
 
     def collect(self, version: int = 0, on_step: Callable[[], object] = lambda: None) -> Rollout:
         r = self._rollout
-        r.versions[:] = version
         for array in (r.observations, r.previous_actions, r.starts):
             array[0] = array[-1]
         # One observation that is not finite would otherwise spoil the rest of its episode.
-        r.state = self._state = tuple(np.where(np.isfinite(part), part, 0) for part in self._state)
-        self.env_seconds = 0.0
+        self._states = [tuple(np.where(np.isfinite(x), x, 0) for x in s) for s in self._states]
+        r.state = tuple(map(np.concatenate, zip(*self._states, strict=True)))
+        r.versions[:], self.env_seconds = version, 0.0
+
+        answers = [self._ask(0, k) for k in range(len(self._shares))]
         for t in range(len(r.actions)):
-            r.actions[t], r.log_probs[t], self._state = self.policy.act(
-                r.observations[t], r.previous_actions[t], r.starts[t], self._state
-            )
-            out = StepArrays(
-                r.observations[t + 1],
-                r.rewards[t],
-                r.terminated[t],
-                r.truncated[t],
-                r.final_observations[t],
-            )
-            began = time.perf_counter()
-            self.envs.step(r.actions[t], out)
-            self.env_seconds += time.perf_counter() - began
-            r.starts[t + 1] = out.terminated | out.truncated
-            r.previous_actions[t + 1] = np.where(r.starts[t + 1], 0, r.actions[t])
+            for k, (share, _) in enumerate(self._shares):
+                r.actions[t, share], r.log_probs[t, share], self._states[k] = answers[k]()
+                self._step(t, share)
+                if t + 1 < len(r.actions):
+                    answers[k] = self._ask(t + 1, k)
             on_step()
         return r
+
+    def _ask(self, t: int, k: int) -> Callable[[], Decision]:
+        r, (share, policy) = self._rollout, self._shares[k]
+        now = t, share
+        return policy.ask(
+            r.observations[now], r.previous_actions[now], r.starts[now], self._states[k]
+        )
+
+    def _step(self, t: int, share: slice) -> None:
+        r, now, after = self._rollout, (t, share), (t + 1, share)
+        out = StepArrays(
+            r.observations[after],
+            r.rewards[now],
+            r.terminated[now],
+            r.truncated[now],
+            r.final_observations[now],
+        )
+        began = time.perf_counter()
+        self.envs.step(r.actions[now], out, share.start)
+        self.env_seconds += time.perf_counter() - began
+        r.starts[after] = out.terminated | out.truncated
+        r.previous_actions[after] = np.where(r.starts[after], 0, r.actions[now])
 
     def tally(self) -> dict[str, float]:
         """What the last rollout adds to the run's counters."""

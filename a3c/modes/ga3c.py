@@ -6,12 +6,12 @@ their rollouts. So a GPU has two busy processes to serve, and not one for each c
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from a3c.learning.network import ActorCritic
-from a3c.learning.policy import Memory, ModelPolicy
+from a3c.learning.policy import Decision, Memory, ModelPolicy
 from a3c.learning.rollout import Rollout
 from a3c.modes.slots import Client, Server, connect
 from a3c.modes.updater import Updater
@@ -23,27 +23,29 @@ from a3c.runtime.shared import Shared, Stream
 
 
 def jobs(shared: Shared, devices: list[str], cores: int) -> list[Job]:
-    settings = shared.settings
-    r = _blank(shared, settings.envs_per_worker)
+    workers, envs = shared.settings.workers, shared.settings.envs_per_worker
+    shares = 1 if envs % 2 else 2  # so that an actor has work while it waits for actions
+    r = _blank(shared, envs // shares)
     question = [r.observations[0], r.previous_actions[0], r.starts[0], *r.state]
     answer = [r.actions[0], r.log_probs[0], *r.state]
-    predictor, asking = connect(settings.workers, question, answer)
-    learner, handing_in = connect(settings.workers, r.arrays(), [])
+    predictor, asking = connect(workers, shares, question, answer)
+    learner, handing_in = connect(workers, 1, _blank(shared, envs).arrays(), [])
     return [
         Job("predictor", functools.partial(predict, shared, devices[0], predictor)),
         Job("learner", functools.partial(learn, shared, devices[-1], learner)),
         *(
-            Job(index, functools.partial(act, shared, index, cores, *clients))
-            for index, clients in enumerate(zip(asking, handing_in, strict=True))
+            Job(k, functools.partial(act, shared, k, cores, asking[k], handing_in[k][0]))
+            for k in range(workers)
         ),
     ]
 
 
 def act(
-    shared: Shared, index: int, cores: int, predictor: Client, learner: Client, link: Link
+    shared: Shared, index: int, cores: int, predictor: Sequence[Client], learner: Client, link: Link
 ) -> None:
     machine.make_way(shared.settings.workers + 2, cores)
-    for rollout in Worker(shared, index, link).rollouts(RemotePolicy(predictor, link)):
+    policies = [RemotePolicy(client, link) for client in predictor]
+    for rollout in Worker(shared, index, link).rollouts(*policies):
         # With one slot, an actor is never more than a rollout ahead. That bounds the policy's lag.
         learner.wait(link)
         Rollout.of_arrays(learner.question).copy_from(rollout)
@@ -59,17 +61,20 @@ class RemotePolicy:
     def initial_state(self, batch: int) -> Memory:
         return tuple(np.zeros_like(part) for part in self._predictor.answer[2:])
 
-    def act(
+    def ask(
         self,
         observations: np.ndarray,
         previous_actions: np.ndarray,
         starts: np.ndarray,
         state: Memory,
-    ) -> tuple[np.ndarray, np.ndarray, Memory]:
+    ) -> Callable[[], Decision]:
         question = (observations, previous_actions, starts, *state)
         for slot, array in zip(self._predictor.question, question, strict=True):
             slot[...] = array
         self._predictor.post()
+        return self._answer
+
+    def _answer(self) -> Decision:
         self._predictor.wait(self._link)
         actions, log_probs, *after = (array.copy() for array in self._predictor.answer)
         return actions, log_probs, tuple(after)
@@ -80,14 +85,14 @@ def predict(shared: Shared, device: str, server: Server, link: Link) -> None:
     rng = Stream.PREDICTOR.rng(shared.settings.seed, link.life, shared.first_step)
     policy = ModelPolicy(model, rng)
     while True:
-        actors, numbers = server.waiting(link)
+        slots, numbers = server.waiting(link)
         if version != shared.counters.updates:
             version = shared.pull(model)
-        observations, previous_actions, starts, *state = _joined(server.questions, actors)
+        observations, previous_actions, starts, *state = _joined(server.questions, slots)
         actions, log_probs, after = policy.act(observations, previous_actions, starts, tuple(state))
-        for slots, array in zip(server.answers, (actions, log_probs, *after), strict=True):
-            slots[actors] = array.reshape(-1, *slots.shape[1:])
-        server.release(actors, numbers)
+        for column, array in zip(server.answers, (actions, log_probs, *after), strict=True):
+            column[slots] = array.reshape(-1, *column.shape[1:])
+        server.release(slots, numbers)
         shared.counters.add(PREDICTOR_ROW, {"predictions": 1, "predicted_steps": len(actions)})
 
 
@@ -113,9 +118,9 @@ def learn(shared: Shared, device: str, server: Server, link: Link) -> None:
         updater.learn(batch, players, link)
 
 
-def _joined(columns: Sequence[np.ndarray], actors: np.ndarray) -> list[np.ndarray]:
-    """From [all actors, B, ...] to [these actors x B, ...]."""
-    return [column[actors].reshape(-1, *column.shape[2:]) for column in columns]
+def _joined(columns: Sequence[np.ndarray], slots: np.ndarray) -> list[np.ndarray]:
+    """From [all slots, B, ...] to [these slots x B, ...]."""
+    return [column[slots].reshape(-1, *column.shape[2:]) for column in columns]
 
 
 def _blank(shared: Shared, envs: int) -> Rollout:

@@ -84,9 +84,14 @@ class Server:
             self._clients[client].ring()
 
 
-def connect(clients: int, question: Arrays, answer: Arrays) -> tuple[Server, list[Client]]:
-    """The arrays are examples, which give the slots their shapes and types."""
-    table, (to_server, server_bell) = _Table(clients, question, answer), new_bell()
-    buttons, bells = zip(*(new_bell() for _ in range(clients)), strict=True)
-    ends = [Client(table, index, to_server, bell) for index, bell in enumerate(bells)]
-    return Server(table, server_bell, buttons), ends
+def connect(
+    jobs: int, each: int, question: Arrays, answer: Arrays
+) -> tuple[Server, list[list[Client]]]:
+    """A server, and `each` clients for every job. The arrays are examples of shape and type."""
+    table, (to_server, server_bell) = _Table(jobs * each, question, answer), new_bell()
+    buttons, bells = zip(*(new_bell() for _ in range(jobs)), strict=True)
+    clients = [
+        [Client(table, job * each + k, to_server, bell) for k in range(each)]
+        for job, bell in enumerate(bells)
+    ]
+    return Server(table, server_bell, [button for button in buttons for _ in range(each)]), clients

@@ -20,10 +20,10 @@ class Worker:
         # A restarted or resumed worker must not play the same games again.
         self.rng = Stream.WORKER.rng(shared.settings.seed, index, link.life, shared.first_step)
 
-    def rollouts(self, policy: Policy) -> Iterator[Rollout]:
+    def rollouts(self, *policies: Policy) -> Iterator[Rollout]:
         """Until the run stops. Each is good only until the next, which reuses its arrays."""
         settings, counters, link = self._shared.settings, self._shared.counters, self._link
-        actor = Actor(self._environments(), policy, settings.rollout_length(self._index))
+        actor = Actor(self._environments(), policies, settings.rollout_length(self._index))
         try:
             while not link.order and counters.steps < (settings.max_steps or np.inf):
                 began = time.perf_counter()

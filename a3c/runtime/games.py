@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from a3c.envs.task import Env
-from a3c.learning.policy import Policy
+from a3c.learning.policy import ModelPolicy
 
 
 @dataclass
@@ -34,7 +34,7 @@ def seeded(env: Env, rng: np.random.Generator) -> Env:
 
 
 def play(
-    policy: Policy,
+    policy: ModelPolicy,
     envs: Sequence[Env],
     games: int,
     patience: int | None = None,

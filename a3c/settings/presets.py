@@ -66,7 +66,7 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
     else:
         envs, lr = (20, 1.2e-3) if atari else (16, 8e-4)
         if given.get("mode") == "ga3c":  # one learner, whose gradients are never stale
-            defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=7))
+            defaults["envs_per_worker"] = 2 * round(_by_workers(workers, two=envs, sixteen=10) / 2)
             defaults["lr"] = lr
         else:
             defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=4))
