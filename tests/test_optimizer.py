@@ -121,8 +121,8 @@ def test_orthogonal_steps_are_muon_for_hidden_matrices_and_adam_for_the_rest():
     ("schedule", "steps", "updates", "factor"),
     [
         ("decay", 0, 0, 0.01),
-        ("decay", 500_000, 1000, 0.5),
-        ("decay", 10**8, 10**5, 0.15),
+        ("decay", 1_200_000, 1000, 0.5),
+        ("decay", 159_600_000, 10**5, 0.05),
         ("constant", 10**8, 10**5, 1),
         ("linear", 1_500_000, 1000, 0.25),
         ("linear", 3_000_000, 1000, 0),

@@ -7,6 +7,7 @@ from typing import Any
 
 from gymnasium.spaces import Discrete
 
+from a3c.envs.atari import AtariEnv
 from a3c.envs.crops import crop_for
 from a3c.envs.ids import atari_id
 from a3c.envs.task import Env, Task, guarded
@@ -19,7 +20,9 @@ from a3c.settings import Settings
 def architecture_for(env: Env, preset: str, core: str, hidden_size: int) -> Architecture:
     assert isinstance(env.action_space, Discrete) and env.observation_space.shape
     shape = tuple(map(int, env.observation_space.shape))
-    return Architecture(preset, shape, int(env.action_space.n), core, hidden_size)
+    game = env.unwrapped
+    names = game.action_names if isinstance(game, AtariEnv) and preset == "fast" else ()
+    return Architecture(preset, shape, int(env.action_space.n), core, hidden_size, names)
 
 
 def adapt(

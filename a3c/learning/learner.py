@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     starts: Tensor
     actions: Tensor
     log_probs: Tensor
-    rewards: Tensor  # clipped and scaled
+    rewards: Tensor  # tamed and scaled
     terminated: Tensor
     cuts: Tensor  # [2, K]: the step and the environment of each time limit
     final_observations: Tensor  # [K, ...]
@@ -53,7 +53,7 @@ class Learner:
 
     def compute_gradient(self, rollout: Rollout, rewards: np.ndarray) -> dict[str, float] | None:
         """Fill `model.gradient` and return the metrics, or None if it must not be used.
-        `rewards` are the rollout's, clipped and scaled."""
+        `rewards` are the rollout's, tamed and scaled."""
         backward = self._backward.once if rollout.truncated.any() else self._backward
         (figures,) = backward(*self.arrays(rollout, rewards))
         metrics = dict(zip(self._metric_names, figures.tolist(), strict=True))
@@ -135,9 +135,14 @@ class Learner:
         if len(batch.final_observations):
             next_values[batch.cuts.unbind()] = self._final_values(batch, replay)
 
+        # What follows a reward owes little to the actions before it, and adds much noise. So lambda
+        # can be lower there; the critic, which has to see further than the actor, goes half-way.
+        tau, reward_tau = self.settings.tau, self.settings.reward_tau
+        lam = tau if reward_tau is None else torch.where(batch.rewards == 0, tau, reward_tau)
+        critic_lam = 1.0 if self.recipe.n_step_critic else (lam + tau) / 2
         arguments = (batch.rewards, values, next_values, batch.starts[1:], self.settings.gamma)
-        advantage = advantages(*arguments, self.settings.tau)
-        returns = values + (advantages(*arguments, 1) if self.recipe.n_step_critic else advantage)
+        advantage = advantages(*arguments, lam)
+        returns = values + advantages(*arguments, critic_lam)
 
         # A running RMS, because a rollout's own would blow up the noise in a quiet one.
         square, before = advantage.var(correction=0), batch.advantage_square

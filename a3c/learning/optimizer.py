@@ -17,8 +17,7 @@ from a3c.learning.network import ActorCritic
 from a3c.learning.orthogonal import orthogonalised
 from a3c.settings import Settings, recipe_for
 
-_DECAY_STEPS = 1_000_000
-_DECAY_FLOOR = 0.15
+_DECAY_STEPS = 400_000
 _ORTHOGONAL_RMS = 0.5  # of an orthogonal step's entries, in units of the rate
 
 
@@ -93,7 +92,7 @@ def learning_rate(settings: Settings, steps: int, updates: int) -> float:
     """The rate for the next update, after so many steps and updates by all workers together."""
     factor = min(1.0, (updates + 1) / recipe_for(settings).warmup_updates)
     if settings.lr_schedule == "decay":
-        factor *= max(_DECAY_FLOOR, 1 - steps / _DECAY_STEPS)
+        factor /= math.sqrt(1 + steps / _DECAY_STEPS)
     elif settings.lr_schedule != "constant":
         assert settings.max_steps is not None
         done = min(1.0, steps / settings.max_steps)

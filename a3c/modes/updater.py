@@ -8,7 +8,7 @@ from a3c.errors import RunError
 from a3c.learning.learner import Learner
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, learning_rate, new_moments
-from a3c.learning.returns import RewardScaler
+from a3c.learning.returns import RewardScaler, tamed
 from a3c.learning.rollout import Rollout
 from a3c.runtime.job import Link
 from a3c.runtime.shared import Shared
@@ -37,7 +37,7 @@ class Updater:
 
     def _learn(self, rollout: Rollout, players: Sequence[int], link: Link) -> bool:
         shared, settings, counters = self._shared, self._shared.settings, self._shared.counters
-        rewards = rollout.rewards.clip(-1, 1) if settings.rewards == "clip" else rollout.rewards
+        rewards = tamed(rollout.rewards, settings.rewards)
         scale = 1.0
         if settings.reward_scaling:
             shares = (np.hsplit(array, len(players)) for array in (rewards, rollout.starts[1:]))

@@ -94,12 +94,20 @@ class Settings:
     passes: int = _set(1, whole(1, 100), "", "Gradient passes over each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount of future rewards.")
     tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
+    reward_tau: float | None = _set(
+        0.0, number(0, 1), "", "Lambda at a step with a reward. Only fast on Atari has its own."
+    )
     entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
     )
     value_loss: str = _set("mse", choice("mse", "huber"), "", "Huber is linear past an error of 1.")
-    rewards: str = _set("clip", choice("clip", "raw"), "", "Whether to clip rewards to [-1, 1].")
+    rewards: str = _set(
+        "root",
+        choice("root", "clip", "raw"),
+        "",
+        "Take rewards' signed square roots, clip them to [-1, 1], or leave them.",
+    )
     reward_scaling: bool = _set(True, BOOL, "", "Shrink rewards when returns spread widely.")
 
     # The optimizer
@@ -114,7 +122,7 @@ class Settings:
         "decay",
         choice("decay", "constant", "linear", "cosine"),
         "",
-        "decay falls to 15% by 850k steps and stays; linear and cosine reach 0 at --max-steps.",
+        "decay is 1 / sqrt(1 + steps / 400k); linear and cosine reach 0 at --max-steps.",
     )
 
     # When to stop and to evaluate

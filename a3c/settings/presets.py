@@ -13,6 +13,8 @@ CLASSIC_DEFAULTS = {
     "num_steps": 20,
     "min_batch": 40,
     "tau": 1.0,
+    "reward_tau": None,
+    "rewards": "clip",
     "value_coef": 0.5,
     "reward_scaling": False,
     "orthogonal_steps": False,
@@ -58,7 +60,7 @@ def recipe_for(settings: Settings) -> Recipe:
 def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
     """Fill in whatever the parsed settings in `given` leave open."""
     workers = given.get("workers", cores)
-    defaults: dict[str, Any] = {"workers": workers, "rewards": "clip" if atari else "raw"}
+    defaults: dict[str, Any] = {"workers": workers}
     if given.get("preset") == "classic":
         defaults |= CLASSIC_DEFAULTS
         if atari:
@@ -75,6 +77,8 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
             defaults["orthogonal_steps"] = False
         if not atari:
             defaults |= VECTOR_DEFAULTS
+    if not atari:
+        defaults |= {"rewards": "raw", "reward_tau": None}
     return Settings(**{**defaults, **given})
 
 
