@@ -85,11 +85,11 @@ def wait_for(condition, seconds=120):
 RUN = Path("logs/toy_envs_Steered-v0/run")
 
 
-def train_while(script, **flags):
-    """Train Steered into RUN, while `script` runs beside it; then press Ctrl-C."""
+def train_while(script, env=STEERED, **flags):
+    """Train into a run called "run", while `script` runs beside it; then press Ctrl-C."""
 
     def drive():
-        wait_for(lambda: ended or records_of(RUN, event="run_started"))
+        wait_for(lambda: ended or events("run_started"))
         try:
             if not ended:
                 script()
@@ -101,12 +101,17 @@ def train_while(script, **flags):
     with ThreadPoolExecutor() as pool:
         driver = pool.submit(drive)
         try:
-            result = train(STEERED, max_steps=None, run_name="run", **flags)
+            result = train(env, max_steps=None, run_name="run", **flags)
         finally:
             ended = True
         driver.result()
     return result
 
 
+def events(name, **fields):
+    runs = Path("logs").glob("*/run")
+    return [record for run in runs for record in records_of(run, event=name, **fields)]
+
+
 def pids(worker):
-    return [record["pid"] for record in records_of(RUN, event="worker_started", worker=worker)]
+    return [record["pid"] for record in events("worker_started", worker=worker)]

@@ -1,5 +1,7 @@
 """Devices. Without a GPU, torch's meta device stands in for one where it can."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import a3c
+from a3c.api.plan import new_run
 from a3c.learning.learner import Learner
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, new_moments
@@ -32,6 +35,23 @@ def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
     assert [job.run.args[2] for job in jobs] == ["cuda:1", "cpu", "cuda:1"] and warning is None
     with pytest.raises(a3c.InputError, match="no GPU 2"):
         machine.choose_devices((0, 2), required=False)
+
+
+def test_workers_that_would_not_fit_in_the_gpu_are_refused_with_a_number_that_would(monkeypatch):
+    monkeypatch.setattr(machine, "gpu_count", lambda: 1)
+    monkeypatch.setattr(machine, "gpu_state", lambda device: machine.Gpu(4 * 10**9, 20))
+
+    def plan(**flags):
+        return new_run({"env": MATCH, "gpu_ids": (0,), **flags}, {})
+
+    with pytest.raises(a3c.InputError, match=r"4\.0 GB free.*--mode ga3c") as refusal:
+        plan(workers=16)
+    fitting = int(re.search(r"--workers (\d+) would fit", str(refusal.value))[1])
+    with pytest.raises(a3c.InputError):
+        plan(workers=fitting + 1)
+    for flags in [{"workers": fitting}, {"workers": 16, "mode": "ga3c"}]:
+        assert plan(**flags).devices == ["cuda:0"]
+    assert plan(workers=2 * fitting, gpu_ids=(0, -1)).devices == ["cuda:0", "cpu"]
 
 
 class OnlyMeta(TorchDispatchMode):

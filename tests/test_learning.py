@@ -1,4 +1,4 @@
-"""Whole runs on tasks with known answers. One worker, so each is the same every time."""
+"""Whole runs on tasks with known answers. With one Hogwild worker, each is the same every time."""
 
 import json
 import subprocess
@@ -28,8 +28,10 @@ def cue_score(model, forget):
     return total / 100
 
 
-def test_a_task_that_needs_memory_is_solved_and_only_with_memory():
-    model = train("toy_envs:Cue-v0", max_steps=20_000, num_steps=10, lr=3e-3).run_dir / "last.dat"
+@pytest.mark.parametrize("mode", [{}, {"mode": "ga3c", "min_batch": 160}], ids=["hogwild", "ga3c"])
+def test_a_task_that_needs_memory_is_solved_and_only_with_memory(mode):
+    flags = {"max_steps": 30_000 if mode else 20_000, "num_steps": 10, "lr": 3e-3, **mode}
+    model = train("toy_envs:Cue-v0", **flags).run_dir / "last.dat"
     assert cue_score(model, forget=False) == 1
     assert cue_score(model, forget=True) < 0.65
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from a3c.learning.returns import RewardScaler, advantages
+from a3c.learning.returns import RewardScaler, advantages, tamed
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -28,3 +28,10 @@ def test_rewards_are_shrunk_by_the_spread_over_all_workers_and_never_grown():
     first, second = (RewardScaler(moments, 0.99) for _ in range(2))
     assert first.update(0, np.full((4, 1), 10.0), ends) == 1
     assert second.update(1, np.full((4, 1), -10.0), ends) == pytest.approx(2 / 10)
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"), [("root", [-3, 0, 0.5]), ("clip", [-1, 0, 0.25]), ("raw", [-9, 0, 0.25])]
+)
+def test_taming_rewards(how, expected):
+    assert tamed(np.array([-9, 0, 0.25]), how).tolist() == expected

@@ -70,6 +70,22 @@ class Lives(Toy):
         return 2.0, self.t == 15, {"life_lost": self.t in (5, 10)}
 
 
+class Counting(Toy):
+    """Shows its game's random name and a count, and writes down the action that each one got."""
+
+    action_space = gym.spaces.Discrete(50)
+
+    def observe(self):
+        if self.t == 0:
+            self.name = float(np.float32(self.np_random.normal(0, 3)))
+        return np.array([self.name, self.t], np.float32)
+
+    def outcome(self, action):
+        with open(f"steps-{os.getpid()}.txt", "a") as file:
+            file.write(json.dumps([self.name, self.t - 1, int(action)]) + "\n")
+        return 1.0, self.t == 12, {}
+
+
 class Steered(Match):
     """Match, doing whatever the file orders.json in the working directory says."""
 
@@ -138,5 +154,5 @@ class Pixels(Toy):
     observation_space = gym.spaces.Box(0, 255, (8, 8, 3), np.uint8)
 
 
-for toy in (Match, Cue, Endless, Lives, Steered, Glitchy, Unseeded, Pixels):
+for toy in (Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded, Pixels):
     gym.register(f"{toy.__name__}-v0", toy)

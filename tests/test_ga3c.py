@@ -1,0 +1,170 @@
+"""--mode ga3c, on the CPU."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from helpers import (
+    MATCH,
+    PONG,
+    actor_for,
+    last,
+    pids,
+    records_of,
+    settings_for,
+    train,
+    train_while,
+    untrained,
+    wait_for,
+)
+
+from a3c.learning.rollout import Rollout
+from a3c.modes.slots import connect
+from a3c.runs import checkpoint
+
+COUNTING = "toy_envs:Counting-v0"
+
+
+def model_that_acts_from_memory():
+    """Its policy is as good as greedy, and rests on the LSTM alone."""
+    start = untrained(settings_for(COUNTING))
+    weights = start.model.actor.weight.data
+    weights[:128], weights[128:] = 0, 1e5 * torch.randn_like(weights[128:])
+    start.model.core.from_hidden.weight.data *= 8  # so that an error in the state never fades
+    Path("trained_models").mkdir()
+    checkpoint.save(start, Path("trained_models/toy_envs_Counting-v0.dat"))
+    return start.model
+
+
+def games_of(pid):
+    """Each game's steps as [name, count, action]. A kill may have torn the last line."""
+    path, games = Path(f"steps-{pid}.txt"), {}
+    for line in path.read_text().split("\n")[:-1] if path.exists() else []:
+        step = json.loads(line)
+        games.setdefault(step[0], []).append(step)
+    return list(games.values())
+
+
+def is_what_the_model_plays(model, steps):
+    rows = torch.tensor(steps)[:, None]
+    zeros = torch.zeros(len(steps), 1, dtype=torch.long)
+    with torch.no_grad():
+        logits = model(rows[..., :2], zeros, zeros.bool(), model.core.initial_state(1)).logits
+    taken = logits.gather(2, rows[..., 2:].long())
+    return bool((taken > logits.amax(2, keepdim=True) - 0.01 * logits.std()).all())
+
+
+@pytest.mark.processes
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_each_environment_gets_its_own_actions_and_state_whoever_is_killed(start_method):
+    model = model_that_acts_from_memory()
+
+    def play_on():
+        for worker in (0, 1):
+            enough = len(games_of(pid := wait_for(lambda w=worker: pids(w))[-1])) + 12
+            wait_for(lambda pid=pid, enough=enough: len(games_of(pid)) >= enough)
+
+    def script():
+        for job in ("predictor", 0, "learner", "predictor"):
+            play_on()
+            os.kill((before := pids(job))[-1], signal.SIGKILL)
+            wait_for(lambda job=job, before=before: pids(job) != before)
+        play_on()
+
+    flags = {"workers": 2, "envs_per_worker": 4, "num_steps": 5, "min_batch": 40, "lr": 0}
+    result = train_while(script, COUNTING, mode="ga3c", load=True, **flags)
+    deaths = [record["worker"] for record in records_of(result.run_dir, event="worker_died")]
+    assert deaths == ["predictor", 0, "learner", "predictor"] and result.stop_reason == "SIGINT"
+    games = [game for pid in pids(0) + pids(1) for game in games_of(pid)]
+    assert all([count for _, count, _ in game] == list(range(len(game))) for game in games)
+    assert len(games) > 100 and all(is_what_the_model_plays(model, game) for game in games)
+    # The control: one step seen twice by the memory, as after a careless restart, would show.
+    stutters = [game[:3] + game[2:] for game in games if len(game) == 12]
+    assert np.mean([is_what_the_model_plays(model, game) for game in stutters]) < 0.4
+    assert not any(map(psutil.pid_exists, pids("predictor") + pids("learner") + pids(0)))
+
+
+def test_a_new_client_waits_past_the_answer_to_its_predecessors_question():
+    server, [[client]] = connect(1, 1, [np.zeros(1)], [np.zeros(1)])
+    link = SimpleNamespace(order=None, beat=lambda: None)
+
+    def serve(slots, numbers, questions):
+        server.answers[0][slots] = 10 * questions
+        server.release(slots, numbers)
+
+    def take():
+        slots, numbers = server.waiting(link)
+        return slots, numbers, server.questions[0][slots]
+
+    client.question[0][:] = 1
+    client.post()
+    old = take()
+    client.question[0][:] = 2  # the actor has died, and its successor asks
+    client.post()
+    serve(*old)
+    beats = iter([lambda: None, lambda: serve(*take())])
+    client.wait(SimpleNamespace(order=None, beat=lambda: next(beats)()))
+    assert client.answer[0] == 20
+
+
+def test_rollouts_are_joined_whole():
+    settings = settings_for(envs_per_worker=2, num_steps=6, max_episode_length=4)
+    model = untrained(settings).model
+    parts = []
+    for seed in (1, 2):
+        actor = actor_for(settings, model, seed)
+        actor.collect()
+        parts.append(actor.collect(version=seed))
+        parts[-1].final_observations[~parts[-1].truncated] = 0
+    state = tuple(np.zeros((4, 128), np.float32) for _ in range(2))
+    batch = Rollout.starting_with(np.zeros((4, 2)), 6, state)
+    for index, part in enumerate(parts):
+        batch.copy_from(Rollout.of_arrays(part.arrays()), first=2 * index)
+    for joined, *pieces in zip(batch.arrays(), *(part.arrays() for part in parts), strict=True):
+        by_time = len(joined) != 4
+        np.testing.assert_array_equal(joined, np.concatenate(pieces, axis=int(by_time)))
+    assert batch.truncated.any() and list(batch.versions) == [1, 1, 2, 2]
+
+
+def test_a_run_goes_on_in_the_other_mode_and_ga3c_logs_its_queues():
+    flags = {"run_name": "run", "resume": True, "workers": 2, "envs_per_worker": 3}
+    updates = [0]
+    for steps, mode in [(4000, "hogwild"), (12_000, "ga3c"), (14_000, "hogwild")]:
+        run = train(mode=mode, max_steps=steps, **flags).run_dir
+        updates.append(last(run).progress.updates)
+        assert last(run).step >= steps and updates[-1] > updates[-2]
+    starts = records_of(run, event="run_started")
+    assert [start["mode"] for start in starts] == ["hogwild", "ga3c", "hogwild"]
+    assert starts[1]["step"] >= 4000 and starts[2]["step"] >= 12_000
+    record = [each for each in records_of(run, "train") if each.get("learner_wait")][-1]
+    assert record["batch_steps"] == pytest.approx(288, rel=0.2)  # 256, in rollouts of 3 x 16
+    assert 3 <= record["prediction_batch"] <= 6 and record["staleness"] == 0
+    assert 0 < record["policy_lag"] < 3 and record["prediction_wait"] > 0 < record["slot_wait"]
+
+
+@pytest.mark.parametrize("preset", ["fast", "classic"])
+def test_atari_frames_pass_through_the_slots(preset):
+    flags = {"envs_per_worker": 2, "num_steps": 5, "min_batch": 20, "max_episode_length": 12}
+    run = train(PONG, mode="ga3c", preset=preset, max_steps=100, **flags).run_dir
+    record = [each for each in records_of(run, "train") if each["kl"] is not None][-1]
+    assert record["grad_norm_encoder"] > 0 and abs(record["kl"]) < 1e-2
+
+
+def test_doctor_prints_the_fastest_command_and_it_runs(cli, monkeypatch):
+    monkeypatch.setattr("a3c.api.sizing.TIMED_SECONDS", 0.3)
+    flags = ("--env", MATCH, "--env-kwargs", '{"pay": 2}', "--gpu-ids", -1, "--workers", 1)
+    status, out, _ = cli("doctor", *flags)
+    rows = [line.strip().split(": ") for line in out.splitlines() if line.startswith("  --mode")]
+    speeds = {tried.split()[1]: int(speed.split()[0].replace(",", "")) for tried, speed in rows}
+    words = shlex.split(out.splitlines()[-1])[2:]
+    assert status == 0 and set(speeds) == {"hogwild", "ga3c"}
+    assert words[words.index("--mode") + 1] == max(speeds, key=speeds.get)
+    assert cli(*words, "--max-steps", 300)[0] == 0 and '{"pay": 2}' in words
