@@ -37,14 +37,26 @@ class LSTMCore(nn.Module):
     def forward(self, features: Tensor, starts: Tensor, state: State) -> tuple[Tensor, list[State]]:
         # Only the recurrent half of the work has to wait for the step before.
         inputs = self.from_input(features.flatten(0, 1)).view(*starts.shape, -1)
-        hidden, cell = state
+        if self.from_hidden.bias is not None:
+            inputs = inputs + self.from_hidden.bias
+        weight, (hidden, cell) = self.from_hidden.weight, state
+        carried: list[Tensor] = []
         states: list[State] = []
         for from_input, start in zip(inputs.unbind(), starts.unsqueeze(2).unbind(), strict=True):
             hidden, cell = hidden.masked_fill(start, 0), cell.masked_fill(start, 0)
-            write, keep, new, read = (from_input + self.from_hidden(hidden)).chunk(4, dim=1)
+            carried.append(hidden.detach())
+            write, keep, new, read = torch.addmm(from_input, hidden, weight.detach()).chunk(4, 1)
             cell = torch.addcmul(keep.sigmoid() * cell, write.sigmoid(), new.tanh())
             hidden = read.sigmoid() * cell.tanh()
             states.append((hidden, cell))
+
+        def add_weight_gradient(gates: Tensor) -> None:
+            """In one product. Autograd would write a whole matrix for each step, and add them."""
+            assert weight.grad is not None
+            weight.grad.addmm_(torch.cat(carried).T, gates.flatten(0, 1))
+
+        if inputs.requires_grad:
+            inputs.register_hook(add_weight_gradient)  # the inputs' gradient is the gates'
         return torch.stack([hidden for hidden, _ in states]), states
 
 
