@@ -124,8 +124,11 @@ class ClassicEncoder(Encoder):
 
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
         x = observations
-        for conv in self.children():
-            x = F.max_pool2d(conv(x), 2).relu_()
+        for conv in (self.conv1, self.conv2, self.conv3, self.conv4):
+            assert conv.bias is not None
+            # Neither a bias nor a ReLU changes which value is largest, so both wait for the pool.
+            pooled = F.max_pool2d(F.conv2d(x, conv.weight, padding=conv.padding), 2)
+            x = pooled.add_(conv.bias[:, None, None]).relu_()
         return x.flatten(1)
 
 
