@@ -95,7 +95,8 @@ class PatchEncoder(Encoder):
         weight, bias = self.patches.weight * self.scale, self.patches.bias
         assert bias is not None
         pixels = _cut_into_patches(observations).float().sub_(self.mean)
-        return F.linear(pixels, weight.T, bias).relu_()
+        # The view comes last: autograd pays with three copies for changing a view in place.
+        return torch.addmm(bias, pixels.view(-1, 32), weight).relu_().view(-1, 400, 16)
 
     def _energy_sums(self, patches: Tensor) -> Tensor:
         """The sums of x e, y e and e over the patches, where e is the squared activation."""
