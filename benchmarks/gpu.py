@@ -7,20 +7,18 @@ the figures to standard output as one JSON object that can be pasted into a repo
 """
 
 import json
-import multiprocessing
 import os
 import platform
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import click
 import torch
-from time_to_score import first_to_reach
+from time_to_score import times_to
 from trial import Trial, ceiling
 
 import a3c
@@ -74,14 +72,11 @@ def speeds(gpu: int) -> dict[str, Any]:
 
 def times_to_score(flags: list[str], seeds: list[int]) -> list[dict[str, Any]]:
     limit = min(TRAINING_SECONDS / len(seeds), 180)
-    flags = [*flags, "--keep-every", "10s", "--target-score", "20", "--max-time", f"{limit:.0f}s"]
+    flags = [*flags, "--keep-every", "10s", "--target-score", "19", "--max-time", f"{limit:.0f}s"]
     with tempfile.TemporaryDirectory() as scratch:
         trials = [Trial.run(PONG, seed, flags, Path(scratch)) for seed in seeds]
         click.echo("Scoring the snapshots.", err=True)
-        with ProcessPoolExecutor(len(seeds), multiprocessing.get_context("spawn")) as pool:
-            times = pool.map(first_to_reach, trials, [SCORE] * len(seeds))
-            rows = zip(seeds, times, trials, strict=True)
-            return [{"seed": seed, **time, **trial.speed()} for seed, time, trial in rows]
+        return times_to(SCORE, trials)
 
 
 @click.command(help=__doc__)

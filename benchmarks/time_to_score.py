@@ -3,12 +3,17 @@
     python benchmarks/time_to_score.py --score 18 --seeds 1,2,3 --target-score 19 --max-time 15m
 
 Other flags go to the trainer, and say when it stops. It keeps a snapshot every 10 s, and these are
-played afterwards, earliest first. One whose first 4 games average below the score is passed over,
-which can only make the time longer. If none is good enough, the run's best model is reported.
+played afterwards, earliest first. Those from before the evaluator saw half the gain are passed
+over, and so is one whose first 4 games average below the score; that can only make the time
+longer. If none is good enough, the run's best model is reported.
 """
 
+import itertools
 import json
+import multiprocessing
 import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -16,7 +21,8 @@ from curves import write_curve
 from trial import Trial
 
 import a3c
-from a3c.runs import checkpoint
+from a3c.runs import checkpoint, records
+from a3c.runtime.machine import usable_cores
 
 GAMES, FIRST_GAMES = 30, 4
 
@@ -25,9 +31,25 @@ def mean(model: Path, games: int, *, seed: int = 1, sample: bool = False) -> flo
     return a3c.evaluate(model, num_episodes=games, seed=seed, sample=sample).mean
 
 
+def times_to(score: float, trials: Sequence[Trial]) -> list[dict[str, object]]:
+    """Call it once all the runs are over, since it takes the cores."""
+    workers = min(len(trials), usable_cores())
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        times = pool.map(first_to_reach, trials, [score] * len(trials))
+        rows = zip(trials, times, strict=True)
+        return [{"seed": trial.seed, **time, **trial.speed()} for trial, time in rows]
+
+
+def last_poor_step(trial: Trial, score: float) -> int:
+    scored = [each for each in records.read(trial.folder.metrics) if each["kind"] == "eval"]
+    poor = itertools.takewhile(lambda each: 2 * each["mean"] < scored[0]["mean"] + score, scored)
+    return max((each["step"] for each in poor), default=0)
+
+
 def first_to_reach(trial: Trial, score: float) -> dict[str, object]:
-    best = trial.folder.best
-    saved = [*trial.folder.snapshot(0).parent.glob("*.dat"), best]
+    best, poor = trial.folder.best, last_poor_step(trial, score)
+    snapshots = trial.folder.snapshot(0).parent.glob("*.dat")
+    saved = [*(path for path in snapshots if checkpoint.load(path).step > poor), best]
     for model in sorted(saved, key=lambda path: path.stat().st_mtime):
         # The first games have a seed of their own, so that luck there does not count again.
         if mean(model, FIRST_GAMES, seed=2) >= score and (greedy := mean(model, GAMES)) >= score:
@@ -61,11 +83,12 @@ def main(
     if not {"--max-time", "--max-steps"} & set(flags):
         raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
     with tempfile.TemporaryDirectory() as scratch:
-        for seed in map(int, seeds.split(",")):
-            trial = Trial.run(env, seed, ["--keep-every", "10s", *flags], keep or Path(scratch))
+        root, flags = keep or Path(scratch), ("--keep-every", "10s", *flags)
+        trials = [Trial.run(env, int(seed), flags, root) for seed in seeds.split(",")]
+        for trial, result in zip(trials, times_to(score, trials), strict=True):
             if curves:
-                write_curve(curves / f"a3c-seed-{seed}.csv", trial.curve())
-            click.echo(json.dumps({"seed": seed, **first_to_reach(trial, score), **trial.speed()}))
+                write_curve(curves / f"a3c-seed-{trial.seed}.csv", trial.curve())
+            click.echo(json.dumps(result))
 
 
 if __name__ == "__main__":
