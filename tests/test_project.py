@@ -8,6 +8,7 @@ from helpers import ROOT
 
 from a3c.cli import COMMANDS
 from a3c.runs.diagnosis import RULES
+from a3c.runtime.counters import PER_UPDATE
 
 
 def page(name):
@@ -26,6 +27,11 @@ def test_every_metric_and_warning_is_documented():
     found = [record for record in map(json.loads, lines) if record["kind"] in ("train", "eval")]
     assert not [key for record in found for key in record if f"`{key}`" not in page("metrics.md")]
     assert all(f"`{rule.__name__}`" in page("troubleshooting.md") for rule in RULES)
+
+
+def test_every_counter_that_is_averaged_is_documented():
+    hidden = {"return_variance", "error_variance"}  # the two halves of explained_variance
+    assert {name for name in PER_UPDATE if f"`{name}`" not in page("metrics.md")} == hidden
 
 
 def test_links_lead_somewhere():
