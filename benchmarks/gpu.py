@@ -9,6 +9,7 @@ the figures to standard output as one JSON object that can be pasted into a repo
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -55,7 +56,7 @@ def speeds(gpu: int) -> dict[str, Any]:
     """Fastest first. No evaluator runs here."""
     given, before = {"env": PONG, "gpu_ids": (gpu,)}, ceiling(PONG)
     timings = []
-    for flags, speed in sizing.timings(new_run(given | {"workers": 1}, {}), given):
+    for flags, speed in sizing.timings(new_run({"env": PONG}, {}), given):
         timings.append((" ".join(sizing.words(flags)), speed))
         click.echo(f"{timings[-1][0]}: {speed}", err=True)
     bare = [round(each) for each in (before, ceiling(PONG)) if each]
@@ -82,20 +83,24 @@ def times_to_score(flags: list[str], seeds: list[int]) -> list[dict[str, Any]]:
 @click.command(help=__doc__)
 @click.option("--gpu-id", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--seeds", default="1", show_default=True, help="Up to three, separated by commas.")
-@click.option("--output", type=click.File("w", lazy=False), help="Write the JSON here as well.")
-def main(gpu_id: int, seeds: str, output: Any) -> None:
-    try:
-        machine.choose_devices((gpu_id,), required=True)
-    except a3c.InputError as error:
-        raise click.UsageError(str(error).partition(" Drop")[0]) from None
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="A copy goes here.")
+def main(gpu_id: int, seeds: str, output: Path | None) -> None:
+    if not re.fullmatch(r"\d+(,\d+){0,2}", seeds):
+        raise click.UsageError("--seeds takes one to three numbers, as in 1,2,3.")
+    if gpu_id >= machine.gpu_count():
+        raise click.UsageError(f"torch {torch.__version__} finds no GPU {gpu_id}.")
     torch.set_num_threads(1)
     report: dict[str, Any] = {"hardware": hardware(gpu_id), "tests": tests(gpu_id)}
-    report |= speeds(gpu_id)
-    fastest = report["modes"][0]["flags"].split()
-    report["pong"] = times_to_score(fastest, [int(seed) for seed in seeds.split(",")])
-    for file in filter(None, (sys.stdout, output)):
-        click.echo(json.dumps(report, indent=2), file)
-    sys.exit(0 if report["tests"]["passed"] else 1)
+    try:
+        report |= speeds(gpu_id)
+        for fastest in report["modes"][:1]:
+            numbers = sorted(set(map(int, seeds.split(","))))
+            report["pong"] = times_to_score(fastest["flags"].split(), numbers)
+    finally:  # what was measured before a failure belongs in its report
+        click.echo(text := json.dumps(report, indent=2))
+        if output:
+            output.write_text(text + "\n")
+    sys.exit(0 if report["tests"]["passed"] and "pong" in report else 1)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ from helpers import (
 )
 
 from a3c.learning.rollout import Rollout
+from a3c.modes import ga3c
 from a3c.modes.slots import connect
 from a3c.runs import checkpoint
 
@@ -168,3 +169,23 @@ def test_doctor_prints_the_fastest_command_and_it_runs(cli, monkeypatch):
     assert status == 0 and set(speeds) == {"hogwild", "ga3c"}
     assert words[words.index("--mode") + 1] == max(speeds, key=speeds.get)
     assert cli(*words, "--max-steps", 300)[0] == 0 and '{"pay": 2}' in words
+
+
+def test_a_spoiled_rollout_is_dropped_and_the_rest_of_its_batch_is_kept():
+    kwargs = {"spoil": "reward", "value": "nan"}  # four rollouts in ten
+    flags = {"env_kwargs": kwargs, "mode": "ga3c", "min_batch": 2560, "max_steps": 12_000}
+    run = train("toy_envs:Glitchy-v0", **flags).run_dir
+    assert last(run).progress.updates >= 1 and records_of(run, code="non_finite")
+
+
+def test_a_batch_is_padded_to_one_of_a_few_sizes_with_its_own_slots_first():
+    padded = [ga3c._padded(np.arange(count)) for count in range(1, 401)]
+    assert len({len(each) for each in padded}) <= 31
+    for count, each in enumerate(padded, 1):
+        assert list(each[:count]) == list(range(count)) and len(each) <= 1.25 * count
+
+
+def test_too_few_open_files_is_said_before_anything_starts(cli, monkeypatch):
+    monkeypatch.setattr("a3c.runtime.machine.open_files_allowed", lambda: 64)
+    status, _, err = cli("--env", MATCH, "--mode", "ga3c", "--workers", 8)
+    assert status == 2 and "ulimit -n" in err and not Path("logs").exists()

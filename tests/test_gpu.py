@@ -10,13 +10,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import a3c
-from a3c.api.plan import new_run
+from a3c.api.plan import Plan, varied
 from a3c.learning.learner import Learner
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.policy import ModelPolicy
 from a3c.modes import hogwild
-from a3c.runtime import machine
+from a3c.runtime import gpu_memory, machine
 from a3c.runtime.shared import Shared
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -37,21 +37,23 @@ def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
         machine.choose_devices((0, 2), required=False)
 
 
-def test_workers_that_would_not_fit_in_the_gpu_are_refused_with_a_number_that_would(monkeypatch):
-    monkeypatch.setattr(machine, "gpu_count", lambda: 1)
-    monkeypatch.setattr(machine, "gpu_state", lambda device: machine.Gpu(4 * 10**9, 20))
+@pytest.mark.parametrize("free", [{"cuda:0": 7.5}, {"cuda:0": 4}, {"cuda:0": 7, "cuda:1": 4}])
+def test_a_run_too_large_for_its_gpus_is_refused_with_flags_that_fit(free, monkeypatch):
+    monkeypatch.setattr(machine, "gpu_count", lambda: 2)
+    monkeypatch.setattr(machine, "usable_memory", lambda: 10**11)
+    monkeypatch.setattr(gpu_memory, "look_at", lambda gpu: gpu_memory.Gpu(free[gpu] * 1e9, 132))
+    start = Plan(settings := settings_for(PONG), untrained(settings))
 
     def plan(**flags):
-        return new_run({"env": MATCH, "gpu_ids": (0,), **flags}, {})
+        return varied(start, {"env": PONG, "gpu_ids": tuple(range(len(free))), **flags})
 
-    with pytest.raises(a3c.InputError, match=r"4\.0 GB free.*--mode ga3c") as refusal:
+    with pytest.raises(a3c.InputError, match=r"GB free.* or --mode ga3c would fit") as refusal:
         plan(workers=16)
-    fitting = int(re.search(r"--workers (\d+) would fit", str(refusal.value))[1])
+    fitting = int(re.search(r"--workers (\d+)", str(refusal.value))[1])
     with pytest.raises(a3c.InputError):
         plan(workers=fitting + 1)
     for flags in [{"workers": fitting}, {"workers": 16, "mode": "ga3c"}]:
-        assert plan(**flags).devices == ["cuda:0"]
-    assert plan(workers=2 * fitting, gpu_ids=(0, -1)).devices == ["cuda:0", "cpu"]
+        assert plan(**flags).devices == list(free)
 
 
 class OnlyMeta(TorchDispatchMode):

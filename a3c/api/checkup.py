@@ -45,9 +45,11 @@ def check_environment(flags: dict[str, Any]) -> Iterator[str]:
     typed = parse(flags)
     speeds: dict[str, float] = {}
     with machine.one_thread():
-        # With --gpu-ids, how many workers fit is for the timings to find.
-        plan = new_run(typed | ({"workers": 1} if "gpu_ids" in typed else {}), typed)
-        problems = list(plan.warnings.values())
+        # With --gpu-ids, what fits where is for the timings to find.
+        _, no_gpu = machine.choose_devices(typed.get("gpu_ids", (-1,)), required=False)
+        modest = {"workers": 1, "gpu_ids": (-1,)} if "gpu_ids" in typed else {}
+        plan = new_run(typed | modest, typed)
+        problems = [*plan.warnings.values(), *filter(None, [no_gpu])]
         yield "Machine"
         yield from _indented(_machine(plan))
         with guarded(plan.settings.env):

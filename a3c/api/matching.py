@@ -57,7 +57,7 @@ def check_fit(saved: Checkpoint, path: Path, patience: float = Settings.hang_tim
     has = saved.model.architecture
     with guarded(saved.task.id, patience), saved.task.maker()() as env:
         needs = architecture_for(env, has.preset, has.core, has.hidden_size)
-    if has != needs:
+    if (has.actions, has.observation_shape) != (needs.actions, needs.observation_shape):
         raise InputError(
             f"{path} is for {has.actions} actions and observations of {has.observation_shape}, "
             f"but {saved.task.id} has {needs.actions} and {needs.observation_shape}."

@@ -1,6 +1,7 @@
 """From what the user asked for to a run that can start. Writes nothing, and starts nothing."""
 
 import copy
+import math
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from a3c.learning.network import ActorCritic
 from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder, read_settings
-from a3c.runtime import capacity, machine
+from a3c.runtime import capacity, gpu_memory, machine
 from a3c.runtime.shared import Stream
 from a3c.settings import Settings, flag, resolve
 from a3c.settings.kinds import PATH
@@ -65,7 +66,7 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     _refuse_changes(typed, saved, _FIXED_BY_RUN, f"the run {folder.path}")
     if typed.get("run_name", folder.path.name) != folder.path.name:
         raise InputError("--run-name and --resume name different runs; drop one of them.")
-    settings = _resolve(saved | folder.anchored(saved) | typed)
+    settings = _resolve(given := saved | folder.anchored(saved) | typed)
     start = checkpoint.load(folder.last)
     if start.progress is None or start.task.id != settings.env:
         raise InputError(f"{folder.last} does not hold the state of a run of {settings.env}.")
@@ -81,20 +82,20 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
             f"This run has already taken its {settings.max_steps:,} steps. To train it further, "
             "give a larger --max-steps."
         )
-    return _checked(plan, typed)
+    return _checked(plan, given, typed)
 
 
 def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     """`given` is what was typed, on top of any settings file."""
     settings = _resolve(given)
     if not settings.load:
-        return _checked(_from_scratch(settings), typed)
+        return _checked(_from_scratch(settings), given, typed)
     path = models.find(settings.load_model_dir, settings.env)
     source = checkpoint.load(path, settings.env, settings.env_config)
     shape = {name: getattr(source.model.architecture, name) for name in _FIXED_BY_MODEL}
     _refuse_changes(typed, shape, _FIXED_BY_MODEL, f"the model {path}")
     inherited = {"env_kwargs": source.task.kwargs or None, "skip_rate": source.task.skip_rate}
-    settings = _resolve(inherited | given | shape)
+    settings = _resolve(given := inherited | given | shape)
     task = adapt(
         replace(source.task, max_episode_length=None),
         env=settings.env,
@@ -106,14 +107,15 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     start = Checkpoint(source.model, task)
     check_fit(start, path, settings.hang_timeout)
     capacity.check(settings, start.model.architecture)
-    return _checked(Plan(settings, start, loaded=path, untrained_score=_random(task)), typed)
+    plan = Plan(settings, start, loaded=path, untrained_score=_random(task))
+    return _checked(plan, given, typed)
 
 
 def varied(plan: Plan, given: dict[str, Any]) -> Plan:
     """The same start under other settings, which must leave the network as it is."""
     settings = _resolve(given)
     capacity.check(settings, plan.start.model.architecture)
-    return _checked(Plan(settings, plan.start), {})
+    return _checked(Plan(settings, plan.start), given, {})
 
 
 def _random(task: Task) -> float | None:
@@ -157,13 +159,15 @@ def _from_scratch(settings: Settings) -> Plan:
     return Plan(settings, Checkpoint(model, task), untrained_score=sample.mean_score)
 
 
-def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
+def _checked(plan: Plan, given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     """Choose the devices, and note whatever will not be as the user may expect."""
     settings, task, cores = plan.settings, plan.start.task, machine.usable_cores()
     if Path(settings.save_model_dir).resolve() == models.PRETRAINED.resolve():
         raise InputError(f"{models.PRETRAINED} is for shipped models. Change --save-model-dir.")
     plan.devices, no_gpu = machine.choose_devices(settings.gpu_ids, required=settings.require_gpu)
-    capacity.check_gpus(settings, plan.start.model.architecture, plan.devices)
+    gpu_memory.check(
+        lambda flags: _resolve(given | flags), plan.start.model.architecture, plan.devices
+    )
     found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(task)}
     if settings.workers > cores:
         found["too_many_workers"] = (
@@ -181,6 +185,8 @@ def _checked(plan: Plan, typed: dict[str, Any]) -> Plan:
         found["num_steps_unused"] = "--distributed-step-size takes the place of --num-steps."
     if "min_batch" in typed and settings.mode != "ga3c":
         found["min_batch_unused"] = "--min-batch acts only with --mode ga3c."
+    if settings.mode == "ga3c" and settings.min_batch > (settings.max_steps or math.inf):
+        found["min_batch_unmet"] = "--max-steps is below --min-batch, so nothing may be learned."
     if typed.get("orthogonal_steps") and settings.optimizer != "Adam":
         found["orthogonal_steps_unused"] = "--orthogonal-steps acts only with --optimizer Adam."
     plan.warnings |= {code: text for code, text in found.items() if text}

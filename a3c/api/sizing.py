@@ -20,10 +20,10 @@ TIMED_SECONDS = 5.0
 Flags = dict[str, Any]
 
 
-def candidates(plan: Plan, given: Flags) -> Iterator[Flags]:
+def candidates(given: Flags) -> Iterator[Flags]:
     """Only the workers vary. More environments each would be faster still, and learn less."""
     cores = machine.usable_cores()
-    on_gpu = plan.settings.gpu_ids if set(plan.devices) != {"cpu"} else None
+    on_gpu = given["gpu_ids"] if max(given["gpu_ids"]) >= 0 and machine.gpu_count() else None
     sizes: list[tuple[str, tuple[int, ...], list[int]]] = [("hogwild", (-1,), [cores])]
     if on_gpu:
         sizes.append(("hogwild", on_gpu, [cores // 2, cores]))
@@ -36,7 +36,7 @@ def candidates(plan: Plan, given: Flags) -> Iterator[Flags]:
 
 def timings(plan: Plan, given: Flags) -> Iterator[tuple[Flags, float | str]]:
     """Each candidate with its steps per second, or with the reason why it cannot run."""
-    for flags in candidates(plan, given):
+    for flags in candidates(given):
         try:
             yield flags, steps_per_second(varied(plan, given | flags))
         except (InputError, RunError) as error:

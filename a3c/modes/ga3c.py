@@ -5,6 +5,7 @@ their rollouts. So a GPU has two busy processes to serve, and not one for each c
 """
 
 import functools
+import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -88,12 +89,13 @@ def predict(shared: Shared, device: str, server: Server, link: Link) -> None:
         slots, numbers = server.waiting(link)
         if version != shared.counters.updates:
             version = shared.pull(model)
-        observations, previous_actions, starts, *state = _joined(server.questions, slots)
+        observations, previous_actions, starts, *state = _joined(server.questions, _padded(slots))
         actions, log_probs, after = policy.act(observations, previous_actions, starts, tuple(state))
         for column, array in zip(server.answers, (actions, log_probs, *after), strict=True):
-            column[slots] = array.reshape(-1, *column.shape[1:])
+            column[slots] = array.reshape(-1, *column.shape[1:])[: len(slots)]
         server.release(slots, numbers)
-        shared.counters.add(PREDICTOR_ROW, {"predictions": 1, "predicted_steps": len(actions)})
+        served = len(slots) * server.answers[0].shape[1]
+        shared.counters.add(PREDICTOR_ROW, {"predictions": 1, "predicted_steps": served})
 
 
 def learn(shared: Shared, device: str, server: Server, link: Link) -> None:
@@ -112,10 +114,17 @@ def learn(shared: Shared, device: str, server: Server, link: Link) -> None:
             shared.counters.add(LEARNER_ROW, {"learner_wait": time.perf_counter() - began})
             oldest = np.argmin([slots[actor].versions[0] for actor in actors], keepdims=True)
             (actor,) = actors[oldest]
-            batch.copy_from(slots[actor], first=len(players) * envs)
+            if updater.accepts(slots[actor], link):
+                batch.copy_from(slots[actor], first=len(players) * envs)
+                players.append(int(actor))
             server.release(actors[oldest], numbers[oldest])
-            players.append(int(actor))
         updater.learn(batch, players, link)
+
+
+def _padded(slots: np.ndarray) -> np.ndarray:
+    """Each size of batch takes a CUDA graph, so there are just four sizes in each doubling."""
+    unit = 1 << max(0, len(slots).bit_length() - 3)
+    return np.resize(slots, math.ceil(len(slots) / unit) * unit)
 
 
 def _joined(columns: Sequence[np.ndarray], slots: np.ndarray) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ number to `served`. The numbers outlive the processes: a new server finds what i
 and a new client never takes the answer to its predecessor's last question for its own.
 """
 
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -48,6 +49,7 @@ class Client:
         return [column[self._index] for column in self._table.columns[3]]
 
     def post(self) -> None:
+        _fence()
         self._table.columns[0][self._index] += 1
         self._server.ring()
 
@@ -55,6 +57,7 @@ class Client:
         """Until the latest question has been served."""
         posted, served, _, _ = self._table.columns
         self._bell.wait_until(lambda: served[self._index] == posted[self._index], link)
+        _fence()
 
 
 class Server:
@@ -76,9 +79,11 @@ class Server:
         self._bell.wait_until(lambda: (posted != served).any(), link)
         numbers = posted.copy()
         clients = np.flatnonzero(numbers != served)
+        _fence()
         return clients, numbers[clients]
 
     def release(self, clients: np.ndarray, numbers: np.ndarray) -> None:
+        _fence()
         self._table.columns[1][clients] = numbers
         for client in clients:
             self._clients[client].ring()
@@ -95,3 +100,11 @@ def connect(
         for job, bell in enumerate(bells)
     ]
     return Server(table, server_bell, [button for button in buttons for _ in range(each)]), clients
+
+
+def _fence() -> None:
+    """ARM may reorder reads and writes, but not across the release of a lock and its retaking."""
+    lock = threading.Lock()
+    for _ in range(2):
+        with lock:
+            pass

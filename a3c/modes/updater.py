@@ -1,5 +1,6 @@
 """From rollouts to updates of the shared weights, whoever played them."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,15 +26,25 @@ class Updater:
         self._scaler = RewardScaler(shared.return_moments.numpy(), settings.gamma)
         moments = shared.moments or new_moments(settings, len(shared.weights))
         self._optimizer = Optimizer(settings, model, shared.weights, moments)
-        self._own_updates = self._bad_rollouts = 0
+        self._own_updates = 0
+        self._in_a_row = Counter[str]()  # dropped rollouts, by what spoiled them
 
     def learn(self, rollout: Rollout, players: Sequence[int], link: Link) -> None:
         """The workers in `players` each played an equal share of the rollout's environments."""
-        culprit = rollout.not_finite()
-        if not culprit and self._learn(rollout, players, link):
-            self._bad_rollouts = 0
+        if not self.accepts(rollout, link):
+            return
+        if self._learn(rollout, players, link):
+            self._in_a_row.clear()
         else:
-            self._drop(culprit or "gradient", link)
+            self._drop("gradient", link)
+
+    def accepts(self, rollout: Rollout, link: Link) -> bool:
+        """False, with a word to the user, if the environment has spoiled it."""
+        if culprit := rollout.not_finite():
+            self._drop(culprit, link)
+        else:
+            self._in_a_row = Counter(gradient=self._in_a_row["gradient"])
+        return not culprit
 
     def _learn(self, rollout: Rollout, players: Sequence[int], link: Link) -> bool:
         shared, settings, counters = self._shared, self._shared.settings, self._shared.counters
@@ -68,13 +79,13 @@ class Updater:
         counters.add(self._row, {"updates": 1})
 
     def _drop(self, culprit: str, link: Link) -> None:
-        self._bad_rollouts += 1
+        self._in_a_row[culprit] += 1
         self._shared.counters.add(self._row, {"skipped_updates": 1})
         cure = "Check what the environment returns; if that is sound, lower --lr or clip rewards."
-        if self._bad_rollouts == 1:
+        if self._in_a_row[culprit] == 1:
             text = f"A NaN, infinite or absurd {culprit} turned up; its rollout was dropped. {cure}"
             link.send("warning", code="non_finite", message=text)
-        if self._bad_rollouts == _MAX_BAD_ROLLOUTS:
+        if self._in_a_row[culprit] == _MAX_BAD_ROLLOUTS:
             raise RunError(
                 f"{_MAX_BAD_ROLLOUTS} rollouts in a row had a NaN, infinite or absurd {culprit}. "
                 f"None of them reached the model. {cure}"

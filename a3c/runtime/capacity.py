@@ -1,6 +1,5 @@
 """Will this run fit? Asked before anything is allocated."""
 
-import itertools
 import math
 from dataclasses import replace
 
@@ -20,8 +19,8 @@ _OTHERS = 400 * _MB  # the parent and the evaluator
 _EMULATOR = 2 * _MB
 # What one step of a rollout holds while it is replayed, apart from the core's share.
 _ATARI_STEP = {"fast": 300_000, "classic": 2_500_000}
-# A CUDA context, with cuBLAS and cuDNN in it. Most of it grows with the size of the GPU.
-_CONTEXT, _CONTEXT_PER_MULTIPROCESSOR = 420 * _MB, 4_500_000
+_FILES, _FILES_PER_WORKER = 40, {"hogwild": 3, "ga3c": 7}  # in the parent
+_CUDA_PROCESS = 700 * _MB  # more, in a process that has loaded CUDA's libraries
 
 
 def worker_bytes(settings: Settings, architecture: Architecture) -> int:
@@ -30,7 +29,7 @@ def worker_bytes(settings: Settings, architecture: Architecture) -> int:
     playing = _PROCESS[start_method()] + (settings.envs_per_worker * _EMULATOR if atari else 0)
     if settings.mode == "ga3c":
         return playing + 2 * _rollout_bytes(settings, architecture)  # its own, and its slot
-    return playing + _learning_bytes(settings, architecture)
+    return playing + learning_bytes(settings, architecture) + _cuda_bytes(settings)
 
 
 def shared_bytes(settings: Settings, architecture: Architecture) -> int:
@@ -52,10 +51,16 @@ def check(settings: Settings, architecture: Architecture) -> None:
         needed += settings.workers * worker_bytes(settings, architecture)
         cure = f"--workers {fitting} would fit"
         if fitting < 1:
-            cure = _smaller(settings)
+            cure = smaller(settings)
         raise InputError(
             f"--workers {settings.workers} needs about {size(needed)} of memory, and "
             f"{size(machine.usable_memory())} is available. {cure}."
+        )
+    files = _FILES + settings.workers * _FILES_PER_WORKER[settings.mode]
+    if files > (limit := machine.open_files_allowed()):
+        raise InputError(
+            f"--workers {settings.workers} needs about {files} open files, and the limit is "
+            f"{limit}. Raise it with `ulimit -n {2 * files}`."
         )
 
 
@@ -64,46 +69,25 @@ def workers_that_fit(settings: Settings, architecture: Architecture) -> int:
     return spare // worker_bytes(settings, architecture)
 
 
-def check_gpus(settings: Settings, architecture: Architecture, devices: list[str]) -> None:
-    """Every process on a GPU has a context of its own there."""
-    for device in sorted(set(devices) - {"cpu"}):
-        gpu = machine.gpu_state(device)
-        context = _CONTEXT + gpu.multiprocessors * _CONTEXT_PER_MULTIPROCESSOR
-        learning = context + _learning_bytes(settings, architecture)
-        evaluator = context * (devices[-1] == device)
-        as_ga3c = evaluator + context * (devices[0] == device) + learning * (devices[-1] == device)
-        dealt = (devices[k % len(devices)] == device for k in range(settings.workers))
-        with_workers = [evaluator + learning * count for count in itertools.accumulate(dealt)]
-        needed = as_ga3c if settings.mode == "ga3c" else with_workers[-1]
-        if needed <= gpu.free:
-            continue
-        cure = f"{_smaller(settings)}, or use the CPU"
-        if settings.mode != "ga3c" and (fitting := sum(n <= gpu.free for n in with_workers)):
-            cure = f"--workers {fitting} would fit"
-            cure += ", or any number with --mode ga3c" if as_ga3c <= gpu.free else ""
-        raise InputError(
-            f"This run needs about {size(needed)} on {device}, which has {size(gpu.free)} free. "
-            f"{cure}."
-        )
-
-
 def size(count: int) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / _MB:,.0f} MB"
 
 
-def _smaller(settings: Settings) -> str:
+def smaller(settings: Settings) -> str:
     batch = "--min-batch, " if settings.mode == "ga3c" else ""
     return f"Lower {batch}--envs-per-worker, --num-steps or --hidden-size"
 
 
 def _fixed_bytes(settings: Settings, architecture: Architecture) -> int:
-    fixed = _OTHERS + shared_bytes(replace(settings, mode="hogwild"), architecture)
+    fixed = _OTHERS + _cuda_bytes(settings)
+    fixed += shared_bytes(replace(settings, mode="hogwild"), architecture)
     if settings.mode == "ga3c":
-        fixed += 2 * _PROCESS[start_method()] + _learning_bytes(settings, architecture)
+        fixed += 2 * (_PROCESS[start_method()] + _cuda_bytes(settings))
+        fixed += learning_bytes(settings, architecture)
     return fixed
 
 
-def _learning_bytes(settings: Settings, architecture: Architecture) -> int:
+def learning_bytes(settings: Settings, architecture: Architecture) -> int:
     """A local model, and the replay of one batch."""
     shape = architecture.observation_shape
     step = _ATARI_STEP[settings.preset] if len(shape) > 1 else 24 * math.prod(shape) + 4000
@@ -112,6 +96,10 @@ def _learning_bytes(settings: Settings, architecture: Architecture) -> int:
     copies += 2 if settings.orthogonal_steps else 0
     batch = settings.rollouts_per_update * _rollout_steps(settings)
     return copies * _weight_bytes(architecture) + batch * step
+
+
+def _cuda_bytes(settings: Settings) -> int:
+    return _CUDA_PROCESS if max(settings.gpu_ids) >= 0 and machine.gpu_count() else 0
 
 
 def _rollout_bytes(settings: Settings, architecture: Architecture) -> int:

@@ -6,13 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 import torch
 
 from a3c.errors import InputError
-from a3c.runtime.launch import call_elsewhere
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -45,25 +43,17 @@ def free_shared_memory() -> int | None:
     return shutil.disk_usage("/dev/shm").free if Path("/dev/shm").is_dir() else None
 
 
+def open_files_allowed() -> float:
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return math.inf if soft == resource.RLIM_INFINITY else soft
+
+
 def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
-
-
-class Gpu(NamedTuple):
-    free: int  # bytes
-    multiprocessors: int
-
-
-def gpu_state(device: str) -> Gpu:
-    """Asking opens a CUDA context, which would hold memory for as long as this process lives."""
-    return call_elsewhere(_gpu_state, device) or Gpu(0, 0)
-
-
-def _gpu_state(device: str) -> Gpu | None:
-    with suppress(RuntimeError):  # too full even for a context
-        free, _ = torch.cuda.mem_get_info(device)
-        return Gpu(free, torch.cuda.get_device_properties(device).multi_processor_count)
-    return None
 
 
 def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], str | None]:

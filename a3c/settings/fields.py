@@ -23,7 +23,7 @@ from a3c.settings.kinds import (
 )
 
 # The predictor needs an open file for each actor, and a forkserver passes on only about 250.
-_MOST_ACTORS = 200
+MOST_ACTORS = 200
 
 
 class Option(NamedTuple):
@@ -69,7 +69,7 @@ class Settings:
         20, whole(1, 1024), "", "Environments that a worker steps together."
     )
     gpu_ids: tuple[int, ...] = _set(
-        (-1,), wholes(-1, 1023), "-gp", "GPUs dealt to the workers in turn; -1 is the CPU."
+        (-1,), wholes(-1, 1023), "-gp", "GPUs for the models, dealt in turn; -1 is the CPU."
     )
     require_gpu: bool = _set(False, BOOL, "", "Fail if there is no GPU, rather than use the CPU.")
     hang_timeout: float = _set(
@@ -151,9 +151,9 @@ class Settings:
     def __post_init__(self) -> None:
         if self.lr_schedule in ("linear", "cosine") and self.max_steps is None:
             raise InputError(f"--lr-schedule {self.lr_schedule} needs --max-steps to end at.")
-        if self.mode == "ga3c" and self.workers > _MOST_ACTORS:
+        if self.mode == "ga3c" and self.workers > MOST_ACTORS:
             raise InputError(
-                f"--mode ga3c takes at most {_MOST_ACTORS} workers. Raise --envs-per-worker."
+                f"--mode ga3c takes at most {MOST_ACTORS} workers. Raise --envs-per-worker."
             )
         if self.amsgrad and self.optimizer != "Adam":
             raise InputError("--amsgrad is a form of Adam: drop it, or --optimizer RMSprop.")
