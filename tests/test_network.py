@@ -42,7 +42,7 @@ def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, erro
     ]
     for ours, plain in zip(*gradients, strict=True):
         assert (ours - plain).norm() < error * plain.norm()
-    assert round(len(model.weights), -3) == 229_000
+    assert round(len(model.weights), -3) == 227_000
 
 
 def test_centring_changes_the_weight_gradient_and_nothing_else():
@@ -81,11 +81,3 @@ def test_actions_are_sampled_from_the_policy_or_greedy():
     assert actions.mean() == pytest.approx(0.8, abs=0.02)
     np.testing.assert_allclose(np.exp(log_probs), np.where(actions, 0.8, 0.2), rtol=1e-5)
     assert ModelPolicy(model, None).act(*inputs, state)[0].all()
-
-
-def test_actions_that_press_the_same_button_share_its_term():
-    head = untrained(settings_for(PONG)).model.actor
-    head.weight.data.zero_()
-    head.bias.data[[0, 6 + head.BUTTONS.index("LEFT")]] = 1
-    # NOOP, FIRE, RIGHT, LEFT, RIGHTFIRE, LEFTFIRE
-    assert head(torch.zeros(1, 256))[0].tolist() == [0.5, 0, 0, 1, 0, 1]

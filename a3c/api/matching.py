@@ -7,7 +7,6 @@ from typing import Any
 
 from gymnasium.spaces import Discrete
 
-from a3c.envs.atari import AtariEnv
 from a3c.envs.crops import crop_for
 from a3c.envs.ids import atari_id
 from a3c.envs.task import Env, Task, guarded
@@ -20,9 +19,7 @@ from a3c.settings import Settings
 def architecture_for(env: Env, preset: str, core: str, hidden_size: int) -> Architecture:
     assert isinstance(env.action_space, Discrete) and env.observation_space.shape
     shape = tuple(map(int, env.observation_space.shape))
-    game = env.unwrapped
-    names = game.action_names if isinstance(game, AtariEnv) and preset == "fast" else ()
-    return Architecture(preset, shape, int(env.action_space.n), core, hidden_size, names)
+    return Architecture(preset, shape, int(env.action_space.n), core, hidden_size)
 
 
 def adapt(
@@ -57,7 +54,7 @@ def check_fit(saved: Checkpoint, path: Path, patience: float = Settings.hang_tim
     has = saved.model.architecture
     with guarded(saved.task.id, patience), saved.task.maker()() as env:
         needs = architecture_for(env, has.preset, has.core, has.hidden_size)
-    if (has.actions, has.observation_shape) != (needs.actions, needs.observation_shape):
+    if has != needs:
         raise InputError(
             f"{path} is for {has.actions} actions and observations of {has.observation_shape}, "
             f"but {saved.task.id} has {needs.actions} and {needs.observation_shape}."

@@ -129,7 +129,8 @@ def _random(task: Task) -> float | None:
 
 def _resolve(given: dict[str, Any]) -> Settings:
     task = Task(canonical(given.get("env", Settings.env)))
-    return resolve(given | {"env": task.id}, atari=bool(task.rules), cores=machine.usable_cores())
+    gpu, cores = machine.uses_gpu(given.get("gpu_ids", Settings.gpu_ids)), machine.usable_cores()
+    return resolve(given | {"env": task.id}, atari=bool(task.rules), cores=cores, gpu=gpu)
 
 
 def _refuse_changes(

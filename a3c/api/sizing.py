@@ -23,12 +23,12 @@ Flags = dict[str, Any]
 def candidates(given: Flags) -> Iterator[Flags]:
     """Only the workers vary. More environments each would be faster still, and learn less."""
     cores = machine.usable_cores()
-    on_gpu = given["gpu_ids"] if max(given["gpu_ids"]) >= 0 and machine.gpu_count() else None
+    on_gpu = given["gpu_ids"] if machine.uses_gpu(given["gpu_ids"]) else None
     sizes: list[tuple[str, tuple[int, ...], list[int]]] = [("hogwild", (-1,), [cores])]
     if on_gpu:
         sizes.append(("hogwild", on_gpu, [cores // 2, cores]))
     # The predictor and the learner need some time too.
-    sizes.append(("ga3c", on_gpu or (-1,), [cores - 2, cores - 1, cores]))
+    sizes.append(("ga3c", on_gpu or (-1,), [cores - 2, cores]))
     for mode, gpu_ids, counts in sizes:
         for workers in sorted({given.get("workers", max(1, count)) for count in counts}):
             yield {"mode": mode, "workers": workers, "gpu_ids": gpu_ids}

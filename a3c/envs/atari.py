@@ -73,7 +73,6 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
         )
         if six_actions:  # Breakout, until May 2017
             self._actions += [Action.RIGHTFIRE, Action.LEFTFIRE]
-        self.action_names = tuple(action.name for action in self._actions)
         self._frames: FastFrames | ClassicFrames
         if self._fast:
             self._frames = FastFrames(self.ale, crop)

@@ -1,7 +1,5 @@
 """The layers of our networks. Each keeps its weight as one matrix, inputs by outputs."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -43,22 +41,3 @@ class Convolution(Linear):
     def forward(self, x: Tensor) -> Tensor:
         kernels = self.weight.view(self.size, self.size, x.shape[3], -1).permute(3, 2, 0, 1)
         return F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, self.stride).permute(0, 2, 3, 1)
-
-
-class Joystick(Linear):
-    """An action's logit is half a term of its own, plus one for each button that it presses.
-
-    So what is learned about UP is also learned about UPFIRE and UPLEFT.
-    """
-
-    BUTTONS = ("UP", "DOWN", "LEFT", "RIGHT", "FIRE")
-    terms: Tensor
-
-    def __init__(self, inputs: int, actions: Sequence[str], *, centring: float) -> None:
-        super().__init__(inputs, len(actions) + len(self.BUTTONS), centring=centring)
-        pressed = [[float(button in action) for action in actions] for button in self.BUTTONS]
-        own = [[0.5 * (one == other) for other in actions] for one in actions]
-        self.register_buffer("terms", torch.tensor(own + pressed), persistent=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) @ self.terms

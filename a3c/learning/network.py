@@ -16,7 +16,7 @@ from a3c.learning.encoders import (
     VectorEncoder,
     orthogonal,
 )
-from a3c.learning.layers import Joystick, Linear
+from a3c.learning.layers import Linear
 
 PARTS = ("encoder", "core", "actor", "critic")
 
@@ -28,7 +28,6 @@ class Architecture:
     actions: int
     core: str
     hidden_size: int
-    action_names: tuple[str, ...] = ()  # such as UPFIRE, where actions are made of buttons
 
     @property
     def observation_type(self) -> str:
@@ -58,8 +57,6 @@ class ActorCritic(nn.Module):
         # In `fast` the heads see the features too, so reflexes need not pass through memory.
         seen, centring = (size, 0.0) if self.classic else (width + size, CENTRING)
         self.actor = Linear(seen, architecture.actions, centring=centring)
-        if architecture.action_names:
-            self.actor = Joystick(seen, architecture.action_names, centring=centring)
         self.critic = Linear(seen, 1, centring=centring)
         self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -20,7 +20,7 @@ _EMULATOR = 2 * _MB
 # What one step of a rollout holds while it is replayed, apart from the core's share.
 _ATARI_STEP = {"fast": 300_000, "classic": 2_500_000}
 _FILES, _FILES_PER_WORKER = 40, {"hogwild": 3, "ga3c": 7}  # in the parent
-_CUDA_PROCESS = 700 * _MB  # more, in a process that has loaded CUDA's libraries
+_CUDA_PROCESS = 800 * _MB  # more, in a process that has loaded CUDA's libraries
 
 
 def worker_bytes(settings: Settings, architecture: Architecture) -> int:
@@ -99,7 +99,7 @@ def learning_bytes(settings: Settings, architecture: Architecture) -> int:
 
 
 def _cuda_bytes(settings: Settings) -> int:
-    return _CUDA_PROCESS if max(settings.gpu_ids) >= 0 and machine.gpu_count() else 0
+    return _CUDA_PROCESS if machine.uses_gpu(settings.gpu_ids) else 0
 
 
 def _rollout_bytes(settings: Settings, architecture: Architecture) -> int:

@@ -56,6 +56,10 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
+def uses_gpu(ids: tuple[int, ...]) -> bool:
+    return max(ids) >= 0 and gpu_count() > 0
+
+
 def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], str | None]:
     """A torch device for each id, and a warning if the CPU has to stand in."""
     if max(ids) < 0:

@@ -57,7 +57,7 @@ def recipe_for(settings: Settings) -> Recipe:
     )
 
 
-def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
+def resolve(given: Mapping[str, Any], *, atari: bool, cores: int, gpu: bool = False) -> Settings:
     """Fill in whatever the parsed settings in `given` leave open."""
     workers = given.get("workers", cores)
     defaults: dict[str, Any] = {"workers": workers}
@@ -67,12 +67,11 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int) -> Settings:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
         envs, lr = (20, 1.2e-3) if atari else (16, 8e-4)
-        if given.get("mode") == "ga3c":  # one learner, whose gradients are never stale
-            defaults["envs_per_worker"] = 2 * round(_by_workers(workers, two=envs, sixteen=10) / 2)
-            defaults["lr"] = lr
-        else:
-            defaults["envs_per_worker"] = round(_by_workers(workers, two=envs, sixteen=4))
-            defaults["lr"] = round(_by_workers(workers, two=lr, sixteen=5e-4), 6)
+        ga3c = given.get("mode") == "ga3c"
+        # Asking a GPU or a predictor costs about the same for few environments as for many.
+        count = _by_workers(workers, two=envs, sixteen=10 if gpu or ga3c else 4)
+        defaults["envs_per_worker"] = 2 * round(count / 2) if ga3c else round(count)  # two halves
+        defaults["lr"] = round(_by_workers(1 if ga3c else workers, two=lr, sixteen=5e-4), 6)
         if given.get("hidden_size", 0) > _WIDEST_ORTHOGONAL:
             defaults["orthogonal_steps"] = False
         if not atari:
