@@ -28,10 +28,13 @@ def cue_score(model, forget):
     return total / 100
 
 
-@pytest.mark.parametrize("mode", [{}, {"mode": "ga3c", "min_batch": 160}], ids=["hogwild", "ga3c"])
-def test_a_task_that_needs_memory_is_solved_and_only_with_memory(mode):
-    flags = {"max_steps": 30_000 if mode else 20_000, "num_steps": 10, "lr": 3e-3, **mode}
-    model = train("toy_envs:Cue-v0", **flags).run_dir / "last.dat"
+@pytest.mark.parametrize(
+    "flags",
+    [{"max_steps": 20_000, "lr": 3e-3}, {"max_steps": 30_000, "mode": "ga3c", "min_batch": 160}],
+    ids=["hogwild", "ga3c"],
+)
+def test_a_task_that_needs_memory_is_solved_and_only_with_memory(flags):
+    model = train("toy_envs:Cue-v0", num_steps=10, **flags).run_dir / "last.dat"
     assert cue_score(model, forget=False) == 1
     assert cue_score(model, forget=True) < 0.65
 
