@@ -2,8 +2,8 @@
 
     python benchmarks/gpu.py --gpu-id 0 --output gpu.json
 
-It takes under 10 minutes on an idle machine, and needs pytest. Progress goes to standard error, and
-the figures to standard output as one JSON object that can be pasted into a report.
+It is sized for 10 minutes on an idle machine, and needs pytest. Progress goes to standard error,
+and the figures to standard output as one JSON object that can be pasted into a report.
 """
 
 import json
