@@ -20,7 +20,7 @@ def test_gae_reduces_to_the_td_error_and_to_the_n_step_return(seed):
     for t in reversed(range(9)):
         n_step = rewards[t] + 0.9 * n_step * ~ends[t]
         returns.insert(0, n_step)
-    np.testing.assert_allclose(advantages(*arguments, 1).numpy() + values[:-1], returns, atol=1e-6)
+    np.testing.assert_allclose(advantages(*arguments, 1).numpy() + values[:-1], returns)
 
 
 def test_rewards_are_shrunk_by_the_spread_over_all_workers_and_never_grown():

@@ -24,8 +24,8 @@ class Agent:
 
     def act(self, observation: ArrayLike) -> int:
         """The action for an observation of the environment from `make_env()`."""
-        expected, seen = self._policy.model.architecture.observation_shape, np.array(observation)
-        frames = self._task.rules and self._task.frames == "fast"
+        architecture, seen = self._policy.model.architecture, np.array(observation)
+        expected, frames = architecture.observation_shape, architecture.observation_type == "uint8"
         if seen.shape != expected or (frames and seen.dtype != np.uint8):
             raise InputError(
                 f"The agent takes observations of shape {expected}, as agent.make_env() gives "

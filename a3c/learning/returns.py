@@ -30,7 +30,7 @@ def advantages(
     A + values is the lambda-return, which with lam = 1 is the n-step return of the A3C paper.
     """
     estimates = rewards + gamma * next_values - values
-    rows, carried = estimates.unbind(), (gamma * lam * ~ends).unbind()
+    rows, carried = estimates.unbind(), (gamma * lam * (~ends).to(values.dtype)).unbind()
     for t in reversed(range(len(rewards) - 1)):
         rows[t].addcmul_(carried[t], rows[t + 1])
     return estimates

@@ -27,5 +27,6 @@ def work(shared: Shared, index: int, device: str, cores: int, link: Link) -> Non
     worker, updater = Worker(shared, index, link), Updater(shared, index, model)
 
     for rollout in worker.rollouts(ModelPolicy(model, worker.rng)):  # act
-        updater.learn(rollout, [index], link)  # take the gradient, and push it
+        if updater.accepts(rollout, link):
+            updater.learn(rollout, [index], link)  # take the gradient, and push it
         shared.pull(model)  # catch up with everyone's updates

@@ -9,6 +9,7 @@ and a new client never takes the answer to its predecessor's last question for i
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,13 @@ from a3c.runtime.job import Link
 Arrays = Sequence[np.ndarray]
 
 
+class _Columns(NamedTuple):
+    posted: np.ndarray
+    served: np.ndarray
+    questions: Arrays
+    answers: Arrays
+
+
 class _Table:
     """A row for each client: `posted`, `served`, a question and an answer."""
 
@@ -26,14 +34,14 @@ class _Table:
         arrays = [*np.zeros(2, np.int64), *question, *answer]
         self._row = np.dtype([("", array.dtype, array.shape) for array in arrays], align=True)
         self._bytes = torch.zeros(clients * self._row.itemsize, dtype=torch.uint8).share_memory_()
-        self._answer_from = 2 + len(question)
+        self._answer_from = len(question)
 
     @cached_property
-    def columns(self) -> tuple[np.ndarray, np.ndarray, Arrays, Arrays]:
+    def columns(self) -> _Columns:
         """Made on first use, in the job's own process: pickling would copy a view."""
         rows = self._bytes.numpy().view(self._row)
-        views = [rows[name] for name in self._row.names or ()]
-        return views[0], views[1], views[2 : self._answer_from], views[self._answer_from :]
+        posted, served, *rest = (rows[name] for name in self._row.names or ())
+        return _Columns(posted, served, rest[: self._answer_from], rest[self._answer_from :])
 
 
 class Client:
@@ -42,15 +50,15 @@ class Client:
 
     @cached_property
     def question(self) -> Arrays:
-        return [column[self._index] for column in self._table.columns[2]]
+        return [column[self._index] for column in self._table.columns.questions]
 
     @cached_property
     def answer(self) -> Arrays:
-        return [column[self._index] for column in self._table.columns[3]]
+        return [column[self._index] for column in self._table.columns.answers]
 
     def post(self) -> None:
         _fence()
-        self._table.columns[0][self._index] += 1
+        self._table.columns.posted[self._index] += 1
         self._server.ring()
 
     def wait(self, link: Link) -> None:
@@ -67,11 +75,11 @@ class Server:
     @property
     def questions(self) -> Arrays:
         """The first axis is the client."""
-        return self._table.columns[2]
+        return self._table.columns.questions
 
     @property
     def answers(self) -> Arrays:
-        return self._table.columns[3]
+        return self._table.columns.answers
 
     def waiting(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
         """Once there are any: the clients that wait, and the numbers of their questions."""
@@ -84,7 +92,7 @@ class Server:
 
     def release(self, clients: np.ndarray, numbers: np.ndarray) -> None:
         _fence()
-        self._table.columns[1][clients] = numbers
+        self._table.columns.served[clients] = numbers
         for client in clients:
             self._clients[client].ring()
 

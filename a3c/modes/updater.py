@@ -30,9 +30,8 @@ class Updater:
         self._in_a_row = Counter[str]()  # dropped rollouts, by what spoiled them
 
     def learn(self, rollout: Rollout, players: Sequence[int], link: Link) -> None:
-        """The workers in `players` each played an equal share of the rollout's environments."""
-        if not self.accepts(rollout, link):
-            return
+        """From what `accepts` has let through. The workers in `players` each played an equal
+        share of the rollout's environments."""
         if self._learn(rollout, players, link):
             self._in_a_row.clear()
         else:

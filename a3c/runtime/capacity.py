@@ -1,7 +1,6 @@
 """Will this run fit? Asked before anything is allocated."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -33,10 +32,9 @@ def worker_bytes(settings: Settings, architecture: Architecture) -> int:
 
 
 def shared_bytes(settings: Settings, architecture: Architecture) -> int:
-    moments = len(new_moments(settings, 0)) if settings.shared_optimizer else 0
     slots = settings.workers if settings.mode == "ga3c" else 0
-    model = (1 + moments) * _weight_bytes(architecture)
-    return model + slots * _rollout_bytes(settings, architecture) + _MB
+    model = _shared_model_bytes(settings, architecture)
+    return model + slots * _rollout_bytes(settings, architecture)
 
 
 def check(settings: Settings, architecture: Architecture) -> None:
@@ -79,8 +77,7 @@ def smaller(settings: Settings) -> str:
 
 
 def _fixed_bytes(settings: Settings, architecture: Architecture) -> int:
-    fixed = _OTHERS + _cuda_bytes(settings)
-    fixed += shared_bytes(replace(settings, mode="hogwild"), architecture)
+    fixed = _OTHERS + _cuda_bytes(settings) + _shared_model_bytes(settings, architecture)
     if settings.mode == "ga3c":
         fixed += 2 * (_PROCESS[start_method()] + _cuda_bytes(settings))
         fixed += learning_bytes(settings, architecture)
@@ -96,6 +93,11 @@ def learning_bytes(settings: Settings, architecture: Architecture) -> int:
     copies += 2 if settings.orthogonal_steps else 0
     batch = settings.rollouts_per_update * _rollout_steps(settings)
     return copies * _weight_bytes(architecture) + batch * step
+
+
+def _shared_model_bytes(settings: Settings, architecture: Architecture) -> int:
+    moments = len(new_moments(settings, 0)) if settings.shared_optimizer else 0
+    return (1 + moments) * _weight_bytes(architecture) + _MB
 
 
 def _cuda_bytes(settings: Settings) -> int:

@@ -11,7 +11,7 @@ from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Checkpoint, Evaluation
 from a3c.runs.folder import RunFolder
 from a3c.runtime.games import Game, play, seeded
-from a3c.runtime.job import Link
+from a3c.runtime.job import Link, Stopped
 from a3c.runtime.shared import Shared, Stream
 from a3c.settings.kinds import Rhythm
 
@@ -24,16 +24,12 @@ _SHORTEST_REST = 2.0
 _ATARI_PATIENCE = 2500
 
 
-class _Interrupted(Exception):
-    """A new order makes the games in progress pointless."""
-
-
 def run(shared: Shared, folder: RunFolder, device: str, cores: int, link: Link) -> None:
     evaluator = _Evaluator(shared, folder, device, link)
     share = min(1.0, cores / 10)  # of one core
     every = Rhythm.of(shared.settings.eval_every) if shared.settings.eval_every else None
     step, seconds, rested_at = shared.counters.steps, shared.seconds, 0.0
-    with suppress(_Interrupted):
+    with suppress(Stopped):
         while True:
             evaluator.heed()
             now = shared.counters.steps, shared.seconds
@@ -49,7 +45,7 @@ def run(shared: Shared, folder: RunFolder, device: str, cores: int, link: Link) 
             rested_at = began + max((time.process_time() - work) / share, _SHORTEST_REST)
     if link.order == FINISH:
         evaluator.order = FINISH
-        with suppress(_Interrupted):
+        with suppress(Stopped):
             evaluator.evaluate()
     for env in evaluator.envs:
         env.close()
@@ -74,7 +70,7 @@ class _Evaluator:
     def heed(self) -> None:
         self._link.beat()
         if self._link.order != self.order:
-            raise _Interrupted
+            raise Stopped
 
     def evaluate(self) -> None:
         snapshot = self._shared.snapshot(self._policy.model, self._task)

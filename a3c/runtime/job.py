@@ -25,7 +25,7 @@ DUMP_AND_DIE = "dump and die"
 
 
 class Stopped(Exception):
-    """Raised by a job that is told to stop in the middle of something."""
+    """A new order makes what the job is in the middle of pointless."""
 
 
 class Link:
