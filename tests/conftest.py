@@ -1,5 +1,7 @@
 import multiprocessing
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -40,3 +42,16 @@ def start_method(request, monkeypatch):
         pytest.skip(f"this platform has no {request.param}")
     monkeypatch.setenv("A3C_START_METHOD", request.param)
     return request.param
+
+
+@pytest.fixture
+def display(tmp_path, monkeypatch):
+    """A virtual screen of our own. Gives the file that holds its pixels."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "800x800x24"]
+    with subprocess.Popen([*command, "-fbdir", tmp_path], stdout=subprocess.PIPE) as server:
+        monkeypatch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
+        monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+        yield tmp_path / "Xvfb_screen0"
+        server.terminate()

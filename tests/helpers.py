@@ -42,6 +42,12 @@ def untrained(settings, seed=0):
     return Checkpoint(model, task)
 
 
+def saved(env, path="model.dat", **flags):
+    start = untrained(settings_for(env, **flags))
+    checkpoint.save(start, Path(path))
+    return start
+
+
 def actor_for(settings, model, seed=0):
     rng, make = np.random.default_rng(seed), Task.of(settings).maker()
     envs = EnvBatch([make() for _ in range(settings.envs_per_worker)], rng)

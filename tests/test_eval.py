@@ -7,17 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import MATCH, PONG, ROOT, records_of, settings_for, train, untrained
+from helpers import MATCH, PONG, ROOT, records_of, saved, settings_for, train, untrained
 from reference import ClassicNet
 
 import a3c
 from a3c.runs import checkpoint
-
-
-def saved(env, path="model.dat", **flags):
-    start = untrained(settings_for(env, **flags))
-    checkpoint.save(start, Path(path))
-    return start
 
 
 def test_json_is_all_that_is_on_standard_output(cli):

@@ -128,7 +128,7 @@ def test_rollouts_are_joined_whole():
         parts.append(actor.collect(version=seed))
         parts[-1].final_observations[~parts[-1].truncated] = 0
     state = tuple(np.zeros((4, 128), np.float32) for _ in range(2))
-    batch = Rollout.starting_with(np.zeros((4, 2)), 6, state)
+    batch = Rollout.starting_with(np.zeros((4, 2)), model.architecture.actions, 6, state)
     for index, part in enumerate(parts):
         batch.copy_from(Rollout.of_arrays(part.arrays()), first=2 * index)
     for joined, *pieces in zip(batch.arrays(), *(part.arrays() for part in parts), strict=True):

@@ -13,7 +13,7 @@ def test_a_pixel_in_any_corner_changes_the_output(preset):
     model = untrained(settings_for(PONG, preset=preset)).model
     if preset == "fast":
         model.encoder.from_positions.weight.data.zero_()  # the grid must see it by itself
-    shape = model.architecture.observation_shape
+    shape = model.architecture.observations.shape
     frames = torch.randint(0, 3, (1, 1, *shape), dtype=torch.uint8).repeat(1, 5, 1, 1, 1)
     for index, (row, column) in enumerate([(0, 0), (0, 79), (79, 0), (79, 79)], 1):
         frames[0, index, -1, row, column] = 255

@@ -16,9 +16,9 @@ def page(name):
 
 
 def test_every_flag_is_documented():
-    for name in ("train", "eval"):
+    for name in ("train", "eval", "plot"):
         for option in COMMANDS[name].params:
-            if option.name not in ("model", "version"):
+            if option.name not in ("model", "runs", "version"):
                 assert all(f"`{spelling}" in page("cli.md") for spelling in option.opts)
 
 
@@ -35,7 +35,7 @@ def test_every_counter_that_is_averaged_is_documented():
 
 
 def test_links_lead_somewhere():
-    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for path in [ROOT / "README.md", ROOT / "envs/README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text("utf-8")):
             assert (path.parent / target).exists(), (path, target)
 

@@ -25,7 +25,7 @@ def test_everything_continues():
     torch.testing.assert_close(same.model.state_dict(), before.model.state_dict(), atol=0, rtol=0)
     torch.testing.assert_close(vars(same.progress), vars(before.progress), atol=0, rtol=0)
     assert before.progress.moments["max_square"]["actor.weight"].any()
-    assert before.progress.return_moments[2] > 0 and before.model.encoder.mean.any()
+    assert before.return_moments[2] > 0 and before.model.encoder.mean.any()
     assert same.step == before.step and same.seconds > before.seconds
 
     count = len(records_of(first.run_dir))

@@ -23,11 +23,17 @@ def test_gae_reduces_to_the_td_error_and_to_the_n_step_return(seed):
     np.testing.assert_allclose(advantages(*arguments, 1).numpy() + values[:-1], returns)
 
 
-def test_rewards_are_shrunk_by_the_spread_over_all_workers_and_never_grown():
-    moments, ends = np.zeros((2, 3)), np.ones((4, 1), bool)
+def test_rewards_are_shrunk_by_the_spread_over_all_workers():
+    moments, ends = np.zeros((2, 5)), np.ones((4, 1), bool)
     first, second = (RewardScaler(moments, 0.99) for _ in range(2))
     assert first.update(0, np.full((4, 1), 10.0), ends) == 1
     assert second.update(1, np.full((4, 1), -10.0), ends) == pytest.approx(2 / 10)
+
+
+@pytest.mark.parametrize(("reward", "factor"), [(0, 1), (1e-4, 1e4), (1, 1), (3, 1)])
+def test_only_rewards_below_one_are_grown(reward, factor):
+    rewards, ends = np.array([[0], [0], [0], [reward]]), np.ones((4, 1), bool)
+    assert RewardScaler(np.zeros((1, 5)), 0.99).update(0, rewards, ends) == pytest.approx(factor)
 
 
 @pytest.mark.parametrize(

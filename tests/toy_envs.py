@@ -53,8 +53,13 @@ class Cue(Toy):
 class Endless(Toy):
     """Pays 1 a step for ever, or until it ends by itself."""
 
-    def __init__(self, ends_at=None):
-        self.ends_at = ends_at
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, ends_at=None, render_mode=None):
+        self.ends_at, self.render_mode = ends_at, render_mode
+
+    def render(self):
+        return np.full((32, 32, 3), self.t % 256, np.uint8)
 
     def observe(self):
         return self.np_random.random(2, np.float32)
@@ -150,9 +155,5 @@ class Unseeded(Match):
         return np.random.default_rng().random(2, np.float32)
 
 
-class Pixels(Toy):
-    observation_space = gym.spaces.Box(0, 255, (8, 8, 3), np.uint8)
-
-
-for toy in (Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded, Pixels):
+for toy in (Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded):
     gym.register(f"{toy.__name__}-v0", toy)

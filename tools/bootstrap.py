@@ -53,7 +53,7 @@ def main() -> None:
         *preferred, last = torch_sources(sys.platform, gpu)
         if not (any(pip_install(*each, silent=True) for each in preferred) or pip_install(*last)):
             sys.exit(f"Could not install {TORCH}. Put torch 2.11 or later in .venv and try again.")
-    if not pip_install("-e", f"{ROOT}[dev]" if options.dev else str(ROOT)):
+    if not pip_install("-e", f"{ROOT}[media,dev]" if options.dev else f"{ROOT}[media]"):
         sys.exit("Could not install a3c: see pip's message above.")
 
 

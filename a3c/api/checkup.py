@@ -89,13 +89,13 @@ def _machine(plan: Plan) -> Iterator[str]:
 
 
 def _environment(plan: Plan, problems: list[str]) -> Iterator[str]:
-    task, samples = plan.start.task, []
-    yield prose.environment_line(task.facts(plan.start.model.architecture.actions))
+    task, architecture, samples = plan.start.task, plan.start.model.architecture, []
+    yield prose.environment_line(task.facts(architecture.observations, architecture.actions))
     for _ in range(2):
         with Shared(plan.settings, plan.start).environment()[1]() as env:
             samples.append(play_randomly(env, seed=plan.settings.seed))
     seen, rewards = samples[0].observations, samples[0].rewards
-    yield f"Observations: {seen.dtype} of shape {seen.shape[1:]}. Actions: {env.action_space}"
+    yield f"Observations: {architecture.observations}. Actions: {architecture.actions}"
 
     steps, paid = len(rewards), np.count_nonzero(rewards)
     yield f"Rewards in {paid:,} of {steps:,} random steps: {min(rewards):g} to {max(rewards):g}"
@@ -149,7 +149,7 @@ def _speed(plan: Plan) -> Iterator[str]:
             playing, learning = acted - began, time.perf_counter() - acted
             rounds.append((actor.env_seconds, playing - actor.env_seconds, learning))
     phases = np.mean(rounds[1:], axis=0)  # the first round warms up
-    speed, busy = rollout.actions.size / phases.sum(), min(settings.workers, machine.usable_cores())
+    speed, busy = rollout.rewards.size / phases.sum(), min(settings.workers, machine.usable_cores())
     yield f"One worker on {plan.devices[0]}: {speed:,.0f} steps per second"
     yield "Time: {:.0%} environment, {:.0%} acting, {:.0%} learning".format(*phases / phases.sum())
     yield f"{prose.count(settings.workers, 'worker')}: at most {speed * busy:,.0f} steps per second"

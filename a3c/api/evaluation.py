@@ -5,9 +5,9 @@ import os
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,12 @@ from a3c.envs.task import Env, guarded, register_function
 from a3c.errors import RunError
 from a3c.learning.network import ActorCritic
 from a3c.learning.policy import ModelPolicy
+from a3c.media.watching import Watched
 from a3c.runs import checkpoint, models, prose
-from a3c.runs.files import append_text, make_writable_folder
+from a3c.runs.files import append_text, make_writable_folder, replace_json
 from a3c.runs.folder import RunFolder
 from a3c.runtime import machine
-from a3c.runtime.games import Game, play, seeded
+from a3c.runtime.games import Game, new_seeds, play
 from a3c.runtime.shared import Stream
 from a3c.settings import Settings, parse
 from a3c.settings.evaluation import EVAL_OPTIONS
@@ -34,6 +35,7 @@ from a3c.settings.kinds import PATH
 
 Model = str | os.PathLike[str]
 _SIDE_BY_SIDE = 8
+_SCORES_FORMAT = 1
 # Student's t at 97.5% for 1 to 4 degrees of freedom; a series serves beyond.
 _T_95 = (12.706, 4.303, 3.182, 2.776)
 
@@ -47,6 +49,9 @@ class Report:
     ci95: float | None  # half the width of the mean's 95% interval; None for a single game
     truncated: int  # how many games the episode cap cut off
     human_normalized: float | None  # 0 is random play and 1 a human's, where those are known
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self) | {"model": str(self.model)}
 
 
 def load(
@@ -92,6 +97,13 @@ class Match:
         self.saved = replace(saved, task=self.task)
         self.games: list[Game] = []
         self._given, self._rng = given, Stream.FRESH_GAMES.rng(given["seed"])
+        self.video = Path(given["video"]) if given["video"] else None
+        self.folder = (
+            _monitor_folder(given["log_dir"], self.task.id) if given["new_gym_eval"] else None
+        )
+        self._watching = bool(self.video or self.folder or given["render"])
+        if self.video and "num_episodes" not in typed:
+            given["num_episodes"] = 1
 
         (device,), no_gpu = machine.choose_devices((given["gpu_id"],), required=False)
         self.warnings = [text for text in (no_gpu, *self._surprises(typed)) if text]
@@ -100,22 +112,31 @@ class Match:
         local.load_state_dict(saved.model.state_dict())
         self.policy = ModelPolicy(local, self._rng if given["sample"] else None)
 
-    def play(self) -> Iterator[str]:
+    def play(self) -> Generator[str, None, None]:
         """Check now that the games can be played; then give each one's log line as it ends."""
+        given = self._given
         check_fit(self.saved, self.path)
-        if log_dir := self._given["log_dir"]:
+        if log_dir := given["log_dir"]:
             make_writable_folder(Path(log_dir), "--log-dir")
-        return self._play(self._given["num_episodes"], log_dir)
+        with guarded(self.task.id), ExitStack() as stack:
+            count = 1 if self._watching else min(given["num_episodes"], _SIDE_BY_SIDE)
+            envs = [stack.enter_context(self._environment()) for _ in range(count)]
+            return self._play(envs, stack.pop_all(), log_dir)
 
-    def _play(self, count: int, log_dir: str | None) -> Iterator[str]:
-        with machine.one_thread(), guarded(self.task.id), ExitStack() as stack:
-            make = self.task.maker()
-            envs = [
-                seeded(stack.enter_context(make()), self._rng)
-                for _ in range(min(count, _SIDE_BY_SIDE))
-            ]
+    def _environment(self) -> Env:
+        env = self.task.maker(drawn=self._watching)()
+        if not self._watching:
+            return env
+        every, window = self._given["render_freq"], self._given["render"]
+        return Watched(env, self.task.id, every, window, self.video, self.folder)
+
+    def _play(
+        self, envs: list[Env], opened: ExitStack, log_dir: str | None
+    ) -> Generator[str, None, None]:
+        with machine.one_thread(), guarded(self.task.id), opened:
+            seeds = new_seeds(self._rng, self._given["num_episodes"])
             total, began = 0.0, time.monotonic()
-            for game in play(self.policy, envs, count):
+            for game in play(self.policy, envs, seeds):
                 if not math.isfinite(game.score):
                     raise RunError(f"{self.task.id} gave a reward that is not finite.")
                 self.games.append(game)
@@ -125,6 +146,9 @@ class Match:
                 if log_dir:
                     log = Path(log_dir) / f"{file_stem(self.task.id)}_mon_log"
                     append_text(log, prose.log_line(line))
+                if self.folder:
+                    content = self.report().plain() | {"format_version": _SCORES_FORMAT}
+                    replace_json(self.folder / "scores.json", content)
                 yield line
 
     def report(self) -> Report:
@@ -144,10 +168,17 @@ class Match:
         size, rules = self.saved.model.architecture.hidden_size, self.task.rules
         if typed.get("hidden_size", size) != size:
             yield f"--hidden-size has no effect: the model's own is {size}."
+        if "render_freq" in typed and not self._watching:
+            yield "--render-freq acts only with --render, --video or --new-gym-eval."
         if "skip_rate" in typed:
             yield skip_warning(self.task)
         if rules and (self.saved.foreign or "env_config" in typed):
             yield from config_warnings(rules.game, typed.get("env_config"))
+
+
+def _monitor_folder(log_dir: str | None, env_id: str) -> Path:
+    parent = Path(log_dir or Settings.log_dir) / f"{file_stem(env_id)}_monitor"
+    return parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 
 def _half_interval(scores: list[float]) -> float | None:

@@ -5,21 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gymnasium.spaces import Discrete
-
 from a3c.envs.crops import crop_for
 from a3c.envs.ids import atari_id
-from a3c.envs.task import Env, Task, guarded
+from a3c.envs.packed import Packed
+from a3c.envs.task import Task, guarded
 from a3c.errors import InputError
 from a3c.learning.network import Architecture
 from a3c.runs.checkpoint import Checkpoint
 from a3c.settings import Settings
 
 
-def architecture_for(env: Env, preset: str, core: str, hidden_size: int) -> Architecture:
-    assert isinstance(env.action_space, Discrete) and env.observation_space.shape
-    shape = tuple(map(int, env.observation_space.shape))
-    return Architecture(preset, shape, int(env.action_space.n), core, hidden_size)
+def architecture_for(env: Packed, preset: str, core: str, hidden_size: int) -> Architecture:
+    return Architecture(preset, env.observations, env.actions, core, hidden_size)
 
 
 def adapt(
@@ -56,8 +53,8 @@ def check_fit(saved: Checkpoint, path: Path, patience: float = Settings.hang_tim
         needs = architecture_for(env, has.preset, has.core, has.hidden_size)
     if has != needs:
         raise InputError(
-            f"{path} is for {has.actions} actions and observations of {has.observation_shape}, "
-            f"but {saved.task.id} has {needs.actions} and {needs.observation_shape}."
+            f"{path} is for {has.actions} and {has.observations}, "
+            f"but {saved.task.id} has {needs.actions} and {needs.observations}."
         )
 
 

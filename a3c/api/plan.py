@@ -104,7 +104,7 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
         skip_rate=settings.skip_rate,
         max_episode_length=settings.max_episode_length,
     )
-    start = Checkpoint(source.model, task)
+    start = Checkpoint(source.model, task, return_moments=source.return_moments)
     check_fit(start, path, settings.hang_timeout)
     capacity.check(settings, start.model.architecture)
     plan = Plan(settings, start, loaded=path, untrained_score=_random(task))

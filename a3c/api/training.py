@@ -107,7 +107,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
         monitor.record(
             "event",
             event="run_started",
-            **start.task.facts(start.model.architecture.actions),
+            **start.task.facts(shared.architecture.observations, shared.architecture.actions),
             **{key: getattr(settings, key) for key in ("preset", "mode", "seed", "workers")},
             envs_per_worker=settings.envs_per_worker,
             devices=list(dict.fromkeys(plan.devices)),

@@ -6,10 +6,11 @@ import click
 
 from a3c.cli.doctor import doctor
 from a3c.cli.evaluate import evaluate
+from a3c.cli.plot import plot
 from a3c.cli.train import train
 from a3c.errors import InputError, RunError
 
-COMMANDS = {"train": train, "eval": evaluate, "doctor": doctor}
+COMMANDS = {"train": train, "eval": evaluate, "doctor": doctor, "plot": plot}
 
 
 def main(args: list[str] | None = None) -> None:

@@ -1,7 +1,8 @@
 """`eval`."""
 
 import json
-from dataclasses import asdict
+import time
+from contextlib import closing
 from typing import Any
 
 import click
@@ -35,7 +36,7 @@ def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> No
         click.echo(text, err=as_json)
 
     match = Match(model, typed | {"log_dir": typed["log_dir"] or Settings.log_dir})
-    games = match.play()
+    began, games = int(time.time()), match.play()
     for warning in match.warnings:
         click.echo(f"WARNING: {warning}", err=True)
     style, cap = "sampled" if typed["sample"] else "greedy", match.task.episode_cap
@@ -43,16 +44,22 @@ def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> No
     if match.task.frames == "old":
         say("The model is in torch's old file format, so it gets the frames of before April 2023.")
     try:
-        for line in games:
-            say(line)
+        with closing(games):
+            for line in games:
+                say(line)
     except KeyboardInterrupt:
         if not match.games:
+            say("Interrupted before a game ended, so there is no score.")
             raise
         say("Interrupted. The games that ended first are the shorter ones, so this may be biased.")
+    finally:
+        for path in (match.video, match.folder):
+            if path and path.exists() and path.stat().st_mtime >= began:
+                say(f"Wrote {path}")
 
     report = match.report()
     if as_json:
-        click.echo(json.dumps(asdict(report) | {"model": str(report.model)}))
+        click.echo(json.dumps(report.plain()))
         return
     text = f"Mean {report.mean:,.2f}"
     if report.ci95 is not None:

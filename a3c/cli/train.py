@@ -31,8 +31,9 @@ def train(resume: str | None, settings: str | None, **typed: Any) -> None:
 
     \b
     Other commands, each with its own --help:
-      eval    Play games with a saved model.
+      eval    Play games with a saved model, and watch them.
       doctor  Check an environment before training, or say why a run is not learning.
+      plot    Draw learning curves.
     """
     parse(typed)  # refuse a bad value now, and not after torch has loaded
     launch.warm_up()

@@ -1,5 +1,6 @@
 """An Atari game, driven through the emulator's own interface."""
 
+import statistics
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ _KWARGS = {
     "full_action_space": BOOL,
 }
 _MAX_NOOPS = 30
+_FRAMES_PER_SECOND = 60
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,19 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
     """An episode is a whole game. A lost life shows as `info["life_lost"]`, and play goes on."""
 
     def __init__(
-        self, rules: Rules, style: str, crop: Crop | None, stats: FrameStats, six_actions: bool
+        self,
+        rules: Rules,
+        style: str,
+        crop: Crop | None,
+        stats: FrameStats,
+        six_actions: bool,
+        drawn: bool,
     ) -> None:
         self.ale = _emulator(rules)
+        self.render_mode = "rgb_array" if drawn else None
+        steps_per_second = _FRAMES_PER_SECOND / statistics.fmean(rules.skips)
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": steps_per_second}
+        self._earlier_screen = self.ale.getScreenRGB() if drawn else None
         self._rules, self._fast = rules, style == "fast"
         self._actions = list(
             self.ale.getLegalActionSet()
@@ -111,6 +123,11 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
         observation = self._frames.observe(first=life_lost)
         return observation, reward, self.ale.game_over(), False, {"life_lost": life_lost}
 
+    def render(self) -> Any:
+        """Games draw some objects on alternate frames only, so a picture holds the last two."""
+        screen = self.ale.getScreenRGB()
+        return screen if self._earlier_screen is None else np.maximum(screen, self._earlier_screen)
+
     def _skip(self) -> int:
         skips = self._rules.skips
         return skips[0] if len(skips) == 1 else skips[int(self.np_random.random() * len(skips))]
@@ -121,6 +138,8 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
         for left in reversed(range(frames)):
             if not sticky or self.np_random.random() >= sticky:
                 self._pressed = action
+            if self._earlier_screen is not None:
+                self.ale.getScreenRGB(self._earlier_screen)
             self._reward += self.ale.act(self._pressed)
             if left < self._frames.depth:
                 self._frames.grab()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from a3c.envs.task import Env
+from a3c.envs.packed import Packed
 
 
 class StepArrays(NamedTuple):
@@ -20,9 +20,9 @@ class StepArrays(NamedTuple):
 
 
 class EnvBatch:
-    def __init__(self, envs: Sequence[Env], rng: np.random.Generator, warm_up: int = 0) -> None:
+    def __init__(self, envs: Sequence[Packed], rng: np.random.Generator, warm_up: int = 0) -> None:
         """Each environment first takes up to `warm_up` random steps, so that they differ."""
-        self.envs = envs
+        self.envs, self.actions = envs, envs[0].actions
         self._scores = [0.0] * len(envs)
         self._lengths = [0] * len(envs)
         self._finished: list[tuple[float, int]] = []
@@ -32,7 +32,7 @@ class EnvBatch:
 
     def step(self, actions: np.ndarray, out: StepArrays, first: int = 0) -> None:
         """Step as many environments as there are actions, from the `first` on."""
-        for row, action in enumerate(actions.tolist()):
+        for row, action in enumerate(actions.tolist() if actions.ndim == 1 else actions):
             index = first + row
             observation, reward, over, cut, info = self.envs[index].step(action)
             terminated = over or info.get("life_lost", False)

@@ -17,10 +17,14 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from a3c.envs.actions import Actions
 from a3c.envs.atari import AtariEnv, Rules
 from a3c.envs.crops import Crop, crop_for
 from a3c.envs.frames import FrameStats
 from a3c.envs.ids import atari_id, registered
+from a3c.envs.observations import Observations
+from a3c.envs.other import make_other
+from a3c.envs.packed import Packed
 from a3c.envs.scores import reference_scores
 from a3c.errors import InputError, RunError
 from a3c.settings import Settings
@@ -66,7 +70,7 @@ class Task:
         own = self.kwargs.get("max_episode_steps") or registered(self.id).max_episode_steps
         return own or _OTHER_STEP_CAP
 
-    def facts(self, actions: int) -> dict[str, Any]:
+    def facts(self, observations: Observations, actions: Actions) -> dict[str, Any]:
         """What the id implies, for the record and for the start-up message."""
         rules, reference = self.rules, reference_scores(self.id)
         return {
@@ -75,38 +79,44 @@ class Task:
             "skip": rules and list(rules.skips),
             "sticky": rules and rules.sticky,
             "crop": self.crop and [self.crop.rows.start, self.crop.rows.stop],
-            "actions": actions,
+            "observations": str(observations),
+            "actions": actions.outputs,
+            "action_space": str(actions),
+            "continuous": actions.continuous,
             "episode_cap": self.episode_cap,
             "random_score": reference and reference.random,
             "human_score": reference and reference.human,
         }
 
-    def maker(self) -> Callable[[], Env]:
-        """A function that makes the environment, also where its id was never registered."""
+    def maker(self, *, drawn: bool = False) -> Callable[[], Packed]:
+        """A function that makes the environment, also where its id was never registered. One that
+        is `drawn` returns pictures from render()."""
         if rules := self.rules:
-            return functools.partial(_make_atari, self, rules)
+            return functools.partial(_make_atari, self, rules, drawn)
         spec = registered(self.id)
         if isinstance(spec.entry_point, str):
             # Looked up here, because "__main__:Class" means something else in a worker.
             with guarded(self.id):
                 creator: Any = load_env_creator(spec.entry_point)
             spec = replace(spec, entry_point=creator)
-        return functools.partial(_make_other, spec, self.kwargs, self.episode_cap)
+        kwargs = self.kwargs | ({"render_mode": "rgb_array"} if drawn else {})
+        return functools.partial(_make_other, spec, kwargs, self.episode_cap)
 
 
 def register_function(make: Callable[[], Env]) -> str:
     """Give an id, for the life of this process, to a function that makes an environment."""
     name = re.sub(r"\W", "", getattr(make, "__name__", "custom"))
-    with guarded(name), make() as env:
+    spec = EnvSpec("Unnamed", entry_point=lambda **kwargs: make(**kwargs))
+    with guarded(name), make_other(spec, {}) as env:
         env_id = f"{type(env.unwrapped).__name__}.{name}"
     # Two lambdas, closures or partials may well be two tasks, which must not share a best model.
     if getattr(make, "__qualname__", None) != name:
-        env_id += f".{zlib.crc32(packed(make)):08x}"
-    gym.registry[env_id] = EnvSpec(env_id, entry_point=lambda **kwargs: make(**kwargs))
+        env_id += f".{zlib.crc32(pickled(make)):08x}"
+    gym.registry[env_id] = EnvSpec(env_id, spec.entry_point)
     return env_id
 
 
-def packed(value: object) -> bytes:
+def pickled(value: object) -> bytes:
     """Plain pickle cannot carry a class or function from the caller's script or notebook."""
     try:
         return bytes(cloudpickle.dumps(value))
@@ -142,24 +152,10 @@ def guarded(env_id: str, patience: float | None = None) -> Iterator[None]:
         timer.cancel()
 
 
-def _make_atari(task: Task, rules: Rules) -> Env:
-    env = AtariEnv(rules, task.frames, task.crop, task.stats, task.six_actions)
-    return gym.wrappers.TimeLimit(env, task.episode_cap)
+def _make_atari(task: Task, rules: Rules, drawn: bool) -> Packed:
+    env = AtariEnv(rules, task.frames, task.crop, task.stats, task.six_actions, drawn)
+    return Packed(gym.wrappers.TimeLimit(env, task.episode_cap))
 
 
-def _make_other(spec: EnvSpec, kwargs: dict[str, Any], cap: int) -> Env:
-    try:
-        env = gym.make(spec, disable_env_checker=True, **{**kwargs, "max_episode_steps": cap})
-    except TypeError as error:
-        if refused := [key for key in kwargs if f"keyword argument '{key}'" in str(error)]:
-            raise InputError(f"--env-kwargs: {spec.id} takes no argument {refused[0]!r}.") from None
-        raise
-    seen, done = env.observation_space, env.action_space
-    vector = isinstance(seen, gym.spaces.Box) and len(seen.shape) == 1
-    if not (vector and isinstance(done, gym.spaces.Discrete) and done.start == 0):
-        env.close()
-        raise InputError(
-            f"{spec.id} has observations {seen} and actions {done}. Outside Atari, a3c needs "
-            "a one-dimensional Box of observations and Discrete actions that start at 0."
-        )
-    return env
+def _make_other(spec: EnvSpec, kwargs: dict[str, Any], cap: int) -> Packed:
+    return Packed(gym.wrappers.TimeLimit(make_other(spec, kwargs), cap))

@@ -7,8 +7,7 @@ state before the first step. It returns outputs [T, B, H] and the state after ea
 import torch
 from torch import Tensor, nn
 
-from a3c.learning.encoders import orthogonal
-from a3c.learning.layers import Linear
+from a3c.learning.layers import Linear, orthogonal
 
 State = tuple[Tensor, ...]  # each is [B, ...]; only the core knows what they mean
 

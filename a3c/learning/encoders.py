@@ -1,4 +1,4 @@
-"""Encoders: N observations, and the action before each, in; [N, width] features out."""
+"""Atari's encoders: N observations, and the action before each, in; [N, width] features out."""
 
 import math
 
@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from a3c.learning.layers import Convolution, Linear
+from a3c.learning.layers import Convolution, Linear, orthogonal
 
 CENTRING = 0.9
 FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 _RELU_MEAN = 0.4  # of a standard normal after a ReLU
-_RELU_GAIN = math.sqrt(2)
+RELU_GAIN = math.sqrt(2)
 
 
 class Encoder(nn.Module):
@@ -57,7 +57,7 @@ class PatchEncoder(Encoder):
 
     def initialise(self) -> None:
         for layer in (self.patches, self.grid, self.scenes, self.from_grid):
-            orthogonal(layer.weight, _RELU_GAIN)
+            orthogonal(layer.weight, RELU_GAIN)
         orthogonal(self.from_scenes.weight, 1)
         orthogonal(self.mix.weight, 1)
         orthogonal(self.from_positions.weight, 4)
@@ -120,7 +120,7 @@ class ClassicEncoder(Encoder):
     def initialise(self) -> None:
         for conv in (self.conv1, self.conv2, self.conv3, self.conv4):
             assert conv.bias is not None
-            conv.weight.mul_(_RELU_GAIN)
+            conv.weight.mul_(RELU_GAIN)
             conv.bias.zero_()
 
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
@@ -131,43 +131,6 @@ class ClassicEncoder(Encoder):
             pooled = F.max_pool2d(F.conv2d(x, conv.weight, padding=conv.padding), 2)
             x = pooled.add_(conv.bias[:, None, None]).relu_()
         return x.flatten(1)
-
-
-class VectorEncoder(Encoder):
-    """Two layers on a standardised vector."""
-
-    width = 128
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.first = Linear(size, self.width)
-        self.second = Linear(self.width, self.width, centring=CENTRING)
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("scale", torch.ones(size))
-
-    def initialise(self) -> None:
-        orthogonal(self.first.weight, _RELU_GAIN)
-        orthogonal(self.second.weight, _RELU_GAIN)
-
-    def calibrate(self, observations: Tensor) -> None:
-        finite = observations.float()[observations.float().isfinite().all(1)].double()
-        if len(finite) > 1:
-            spread = finite.std(0)
-            self.mean.copy_(finite.mean(0))
-            self.scale.copy_(torch.where(spread > 1e-6, 1 / spread, 1.0))
-
-    def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
-        # A good agent goes far beyond what random play saw. asinh keeps such values apart, and
-        # small, where clipping would merge them.
-        x = ((observations.float() - self.mean) * self.scale).asinh()
-        return F.relu(F.layer_norm(self.second(F.relu(self.first(x))), [self.width]))
-
-
-def orthogonal(weight: Tensor, gain: float) -> None:
-    """Orthogonal initial values, whatever the weight's layout in memory."""
-    weight.copy_(nn.init.orthogonal_(torch.empty(weight.shape), gain))
 
 
 def _cut_into_patches(frames: Tensor) -> Tensor:

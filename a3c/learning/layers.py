@@ -34,10 +34,16 @@ class Linear(nn.Module):
 class Convolution(Linear):
     """A linear layer on each square window of images [N, height, width, channels]."""
 
-    def __init__(self, inputs: int, outputs: int, *, size: int, stride: int) -> None:
+    def __init__(self, inputs: int, outputs: int, *, size: int, stride: int, pad: int = 0) -> None:
         super().__init__(size * size * inputs, outputs)
-        self.size, self.stride = size, stride
+        self.size, self.stride, self.pad = size, stride, pad
 
     def forward(self, x: Tensor) -> Tensor:
         kernels = self.weight.view(self.size, self.size, x.shape[3], -1).permute(3, 2, 0, 1)
-        return F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, self.stride).permute(0, 2, 3, 1)
+        y = F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, self.stride, self.pad)
+        return y.permute(0, 2, 3, 1)
+
+
+def orthogonal(weight: Tensor, gain: float) -> None:
+    """Orthogonal initial values, whatever the weight's layout in memory."""
+    weight.copy_(nn.init.orthogonal_(torch.empty(weight.shape), gain))

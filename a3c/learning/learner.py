@@ -90,9 +90,9 @@ class Learner:
         replay = self.model(batch.observations, batch.previous_actions, batch.starts, batch.state)
         advantage, returns, square = self.targets(batch, replay)
 
-        log_policy = replay.logits[:-1].log_softmax(2)
-        log_probs = log_policy.gather(2, batch.actions.unsqueeze(2)).squeeze(2)
-        entropy = -(log_policy.exp() * log_policy).sum(2).mean()
+        policy = self.model.distribution
+        log_probs, entropies = policy.evaluate(policy.parameters(replay.logits[:-1]), batch.actions)
+        entropy = entropies.mean()
 
         # The weights may have moved since the rollout was played. The ratio corrects for that,
         # and a step is dropped once the policy has already moved far its way. This is the gradient
@@ -156,6 +156,6 @@ class Learner:
         cuts = batch.cuts.unbind()
         actions = batch.actions[cuts][None]
         state = tuple(torch.stack(part)[cuts] for part in zip(*replay.states, strict=True))
-        starts = torch.zeros_like(actions, dtype=torch.bool)
+        starts = torch.zeros_like(cuts[0][None], dtype=torch.bool)
         output: Output = self.model(batch.final_observations[None], actions, starts, state)
         return output.values[0]

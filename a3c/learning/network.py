@@ -7,16 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from a3c.envs.actions import Actions
+from a3c.envs.observations import Observations
 from a3c.learning.cores import FeedForwardCore, LSTMCore, State
-from a3c.learning.encoders import (
-    CENTRING,
-    ClassicEncoder,
-    Encoder,
-    PatchEncoder,
-    VectorEncoder,
-    orthogonal,
-)
-from a3c.learning.layers import Linear
+from a3c.learning.distributions import distribution_for
+from a3c.learning.encoders import CENTRING, ClassicEncoder, Encoder, PatchEncoder
+from a3c.learning.general import GeneralEncoder
+from a3c.learning.layers import Linear, orthogonal
 
 PARTS = ("encoder", "core", "actor", "critic")
 
@@ -24,18 +21,18 @@ PARTS = ("encoder", "core", "actor", "critic")
 @dataclass(frozen=True)
 class Architecture:
     preset: str
-    observation_shape: tuple[int, ...]
-    actions: int
+    observations: Observations
+    actions: Actions
     core: str
     hidden_size: int
 
     @property
     def observation_type(self) -> str:
-        return "uint8" if self.preset == "fast" and len(self.observation_shape) > 1 else "float32"
+        return "uint8" if self.preset == "fast" and self.observations.atari else "float32"
 
 
 class Output(NamedTuple):
-    logits: Tensor  # [T, B, A]
+    logits: Tensor  # [T, B, ...], or for continuous actions what gives their means and spreads
     values: Tensor  # [T, B]
     states: list[State]  # after each of the T steps
 
@@ -56,7 +53,8 @@ class ActorCritic(nn.Module):
         )
         # In `fast` the heads see the features too, so reflexes need not pass through memory.
         seen, centring = (size, 0.0) if self.classic else (width + size, CENTRING)
-        self.actor = Linear(seen, architecture.actions, centring=centring)
+        self.distribution = distribution_for(architecture.actions)
+        self.actor = Linear(seen, self.distribution.outputs, centring=centring)
         self.critic = Linear(seen, 1, centring=centring)
         self.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -94,7 +92,7 @@ class ActorCritic(nn.Module):
     ) -> Output:
         """Run T steps of B environments. The state is cleared wherever `starts` is true."""
         steps, batch = starts.shape
-        features = self.encoder(observations.flatten(0, 1), previous_actions.flatten())
+        features = self.encoder(observations.flatten(0, 1), previous_actions.flatten(0, 1))
         memory, states = self.core(features.view(steps, batch, -1), starts, state)
         seen = memory.flatten(0, 1)
         if not self.classic:
@@ -126,8 +124,8 @@ class ActorCritic(nn.Module):
 
 
 def _encoder(architecture: Architecture) -> Encoder:
-    if len(architecture.observation_shape) == 1:
-        return VectorEncoder(architecture.observation_shape[0])
+    if not architecture.observations.atari:
+        return GeneralEncoder(architecture.observations)
     if architecture.preset == "classic":
         return ClassicEncoder()
-    return PatchEncoder(architecture.actions)
+    return PatchEncoder(architecture.actions.outputs)

@@ -57,18 +57,15 @@ class ModelPolicy:
         starts: np.ndarray,
         state: Memory,
     ) -> Decision:
-        log_probs, *after = self._step(
+        parameters, *after = self._step(
             observations[None], previous_actions[None], starts[None], *state
         )
-        # The largest of the log-probabilities plus Gumbel noise is a sample from the softmax.
-        noise = self.rng.gumbel(size=log_probs.shape) if self.rng else 0.0
-        actions = (log_probs + noise).argmax(1)
-        return actions, log_probs[np.arange(len(actions)), actions], tuple(after)
+        return *self.model.distribution.choose(parameters, self.rng), tuple(after)
 
     def step(
         self, observations: Tensor, previous_actions: Tensor, starts: Tensor, *state: Tensor
     ) -> list[Tensor]:
-        """The device's part: every action's log-probability, and then the new state."""
+        """The device's part: the distribution's parameters, and then the new state."""
         with torch.inference_mode():
             output = self.model(observations, previous_actions, starts, state)
-            return [output.logits[0].log_softmax(1), *output.states[0]]
+            return [self.model.distribution.parameters(output.logits[0]), *output.states[0]]

@@ -37,12 +37,13 @@ def advantages(
 
 
 class RewardScaler:
-    """Shrinks rewards until returns have a standard deviation of at most 2.
+    """Brings the standard deviation of returns to 2, but never grows the mean reward past 1.
 
-    `moments` is [workers, 3]: decayed sums of 1, R and R squared, where R is the discounted sum
-    of an episode's rewards so far. Each worker has a row, and the scale comes from them all.
+    `moments` is [workers, 5]: decayed sums of 1, R, R squared, |r| and r != 0, where R is the
+    discounted sum of an episode's rewards r so far. Each worker has a row; all of them count.
     """
 
+    NO_MOMENTS = (0.0,) * 5
     _DECAY = 0.998
     _SPREAD = 2.0
 
@@ -57,7 +58,8 @@ class RewardScaler:
             sums[t] = self._gamma * self._running.get(worker, 0.0) + rewards[t]
             self._running[worker] = sums[t] * ~ends[t]
         own = self._moments[worker]
-        own[:] = self._DECAY * own + (1, sums.mean(), np.square(sums).mean())
-        weight, first, second = self._moments.sum(0).tolist()
+        new = (sums, np.square(sums), np.abs(rewards), rewards != 0)
+        own[:] = self._DECAY * own + (1, *(each.mean() for each in new))
+        weight, first, second, size, paid = self._moments.sum(0).tolist()
         spread = math.sqrt(max(second / weight - (first / weight) ** 2, 0))
-        return self._SPREAD / max(self._SPREAD, spread)
+        return 1 / max(spread / self._SPREAD, min(1.0, size / paid) if size else 1.0)

@@ -1,11 +1,13 @@
 """The rollout, which is all that learning needs to know of play, and the actor that fills it."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+from a3c.envs.actions import Actions
 from a3c.envs.batch import EnvBatch, StepArrays
 from a3c.learning.policy import Decision, Memory, Policy
 
@@ -15,9 +17,9 @@ class Rollout:
     """T steps of B environments. What the network sees has one more row, for the bootstrap."""
 
     observations: np.ndarray  # [T + 1, B, ...]
-    previous_actions: np.ndarray  # [T + 1, B], 0 where an episode starts
+    previous_actions: np.ndarray  # [T + 1, B, ...], 0 where an episode starts
     starts: np.ndarray  # [T + 1, B], true where an episode starts
-    actions: np.ndarray  # [T, B]
+    actions: np.ndarray  # [T, B, ...], not clipped
     log_probs: np.ndarray  # [T, B], under the policy that acted
     rewards: np.ndarray  # [T, B], as the environment gave them
     terminated: np.ndarray  # [T, B]
@@ -27,15 +29,17 @@ class Rollout:
     state: Memory  # before the first step
 
     @classmethod
-    def starting_with(cls, observations: np.ndarray, length: int, state: Memory) -> "Rollout":
+    def starting_with(
+        cls, observations: np.ndarray, actions: Actions, length: int, state: Memory
+    ) -> "Rollout":
         """An empty rollout whose last row holds the episodes' first observations."""
         seen, done = (length + 1, len(observations)), (length, len(observations))
         dtype = np.uint8 if observations.dtype == np.uint8 else np.float32
         rollout = cls(
             observations=np.zeros(seen + observations.shape[1:], dtype),
-            previous_actions=np.zeros(seen, np.int64),
+            previous_actions=np.stack([actions.blank(len(observations))] * (length + 1)),
             starts=np.ones(seen, bool),
-            actions=np.zeros(done, np.int64),
+            actions=np.stack([actions.blank(len(observations))] * length),
             log_probs=np.zeros(done, np.float32),
             rewards=np.zeros(done, np.float32),
             terminated=np.zeros(done, bool),
@@ -87,7 +91,7 @@ class Actor:
         size = len(envs.envs) // len(policies)
         self._shares = [(slice(k * size, (k + 1) * size), p) for k, p in enumerate(policies)]
         self._states = [policy.initial_state(size) for policy in policies]
-        self._rollout = Rollout.starting_with(envs.first_observations, length, ())
+        self._rollout = Rollout.starting_with(envs.first_observations, envs.actions, length, ())
 
     def collect(self, version: int = 0, on_step: Callable[[], object] = lambda: None) -> Rollout:
         r = self._rollout
@@ -128,21 +132,24 @@ class Actor:
         self.envs.step(r.actions[now], out, share.start)
         self.env_seconds += time.perf_counter() - began
         r.starts[after] = out.terminated | out.truncated
-        r.previous_actions[after] = np.where(r.starts[after], 0, r.actions[now])
+        r.previous_actions[after] = np.where(r.starts[after], 0, r.actions[now].T).T
 
     def tally(self) -> dict[str, float]:
         """What the last rollout adds to the run's counters."""
         r, games = self._rollout, self.envs.take_finished()
-        changed = (r.observations[1:] != r.observations[:-1]).reshape(r.actions.size, -1).any(1)
+        changed = (r.observations[1:] != r.observations[:-1]).reshape(r.rewards.size, -1).any(1)
+        # A continuous action counts as the same only where it is clipped to the same bounds.
+        taken = r.actions.clip(-1, 1) if self.envs.actions.continuous else r.actions
+        repeats = Counter(map(bytes, taken.reshape(r.rewards.size, -1)))
         return {
             "rollouts": 1,
-            "steps": r.actions.size,
+            "steps": r.rewards.size,
             "games": len(games),
             "score": sum(score for score, _ in games),
             "score_square": sum(score * score for score, _ in games),
             "length": sum(length for _, length in games),
             "rewarded_steps": int(np.count_nonzero(r.rewards)),
             "changed_steps": int(np.count_nonzero(changed)),
-            "top_action_steps": int(np.bincount(r.actions.ravel()).max()),
+            "top_action_steps": max(repeats.values()),
             "env_seconds": self.env_seconds,
         }

@@ -135,5 +135,7 @@ def _joined(columns: Sequence[np.ndarray], slots: np.ndarray) -> list[np.ndarray
 def _blank(shared: Shared, envs: int) -> Rollout:
     architecture = shared.architecture
     state = ModelPolicy(ActorCritic(architecture), None).initial_state(envs)
-    observations = np.zeros((envs, *architecture.observation_shape), architecture.observation_type)
-    return Rollout.starting_with(observations, shared.settings.num_steps, state)
+    observations = np.zeros((envs, *architecture.observations.shape), architecture.observation_type)
+    return Rollout.starting_with(
+        observations, architecture.actions, shared.settings.num_steps, state
+    )

@@ -12,8 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from a3c.envs.actions import Actions
 from a3c.envs.crops import Crop
 from a3c.envs.frames import FrameStats
+from a3c.envs.observations import Observations, Part
 from a3c.envs.task import Task
 from a3c.errors import InputError, RunError
 from a3c.learning.network import ActorCritic, Architecture
@@ -41,7 +43,6 @@ class Progress:
     updates: int
     games: int
     moments: dict[str, dict[str, Tensor]]  # by kind of moment, then by parameter
-    return_moments: list[float]
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Checkpoint:
     task: Task
     step: int = 0
     seconds: float = 0.0
+    return_moments: tuple[float, ...] = ()  # what the scale of rewards follows
     evaluation: Evaluation | None = None
     progress: Progress | None = None
     stand_in: bool = False  # all that a run had when it was stopped before any evaluation
@@ -62,11 +64,12 @@ def save(checkpoint: Checkpoint, path: Path) -> None:
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": __version__,
-        "architecture": asdict(checkpoint.model.architecture),
+        "architecture": _plain(checkpoint.model.architecture),
         "task": {**asdict(task), "crop": task.crop and list(task.crop)},
         "weights": {name: value.cpu() for name, value in checkpoint.model.state_dict().items()},
         "step": checkpoint.step,
         "seconds": checkpoint.seconds,
+        "return_moments": checkpoint.return_moments,
         "evaluation": evaluation and vars(evaluation),
         "progress": progress and vars(progress),
         "stand_in": checkpoint.stand_in,
@@ -141,14 +144,26 @@ def _checkpoint(content: dict[str, Any]) -> Checkpoint:
     crop = game["crop"] and Crop(*game["crop"])
     evaluation, progress = content["evaluation"], content["progress"]
     return Checkpoint(
-        _model(Architecture(**shape), content["weights"]),
+        _model(_architecture(shape), content["weights"]),
         Task(**{**game, "crop": crop, "stats": FrameStats(**game["stats"])}),
         step,
         float(content["seconds"]),
+        tuple(map(float, content["return_moments"])),
         evaluation and Evaluation(**evaluation),
         progress and Progress(**progress),
         bool(content["stand_in"]),
     )
+
+
+def _plain(architecture: Architecture) -> dict[str, Any]:
+    parts = [part._asdict() for part in architecture.observations.parts]
+    return {**asdict(architecture), "observations": parts}
+
+
+def _architecture(plain: dict[str, Any]) -> Architecture:
+    observations = Observations(tuple(Part(**part) for part in plain["observations"]))
+    spaces: dict[str, Any] = {"observations": observations, "actions": Actions(**plain["actions"])}
+    return Architecture(**plain | spaces)
 
 
 def _model(architecture: Architecture, weights: dict[str, Tensor]) -> ActorCritic:

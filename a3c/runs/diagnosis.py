@@ -120,9 +120,12 @@ def vanishing_gradients(history: History) -> str | None:
 
 def policy_collapse(history: History) -> str | None:
     def collapsed(record: Record) -> bool:
-        return bool(record["top_action_fraction"] > 0.98 and record["entropy"] < 0.05)
+        sure = continuous or record["entropy"] < 0.05  # past its bounds, a wide spread is no choice
+        return bool(record["top_action_fraction"] > 0.98 and sure)
 
-    if history.start["actions"] == 1 or history.doing_well or not history.always(4, collapsed):
+    continuous = history.start.get("continuous")
+    no_choice = history.start["actions"] == 1 and not continuous
+    if no_choice or history.doing_well or not history.always(4, collapsed):
         return None
     return (
         f"By step {history.recent[-4]['step']:,} the policy had collapsed to one action, and it "

@@ -22,9 +22,13 @@ def writing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def draft_of(path: Path) -> Path:
     """Only one process may write a given path at a time: they would share the draft."""
-    draft = path.with_name(f".{path.name}.draft")
+    return path.with_name(f".{path.name}.draft")
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    draft = draft_of(path)
     with writing(path):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,8 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
+from a3c.envs.actions import Actions
 from a3c.envs.crops import crop_for
 from a3c.envs.ids import atari_id
+from a3c.envs.observations import Observations
 from a3c.envs.task import Task
 from a3c.errors import InputError
 from a3c.learning.network import Architecture
@@ -33,7 +35,8 @@ def convert(content: dict[str, Tensor]) -> tuple[Architecture, dict[str, Tensor]
     actions, hidden_size = content["actor_linear.weight"].shape
     # Our matrices are stored inputs first.
     weights = {_NAMES[name]: w.t() if w.dim() == 2 else w for name, w in content.items()}
-    return Architecture("classic", (1, 80, 80), actions, "lstm", hidden_size), weights
+    spaces = Observations.frames((1, 80, 80)), Actions.discrete(actions)
+    return Architecture("classic", *spaces, "lstm", hidden_size), weights
 
 
 def task_for(
@@ -52,5 +55,5 @@ def task_for(
         max_episode_length=CLASSIC_EPISODE_CAP,
         frames="classic" if zipped else "old",
         crop=crop_for(atari.game, "classic", config),
-        six_actions=atari.game == "Breakout" and architecture.actions == 6,
+        six_actions=atari.game == "Breakout" and architecture.actions.outputs == 6,
     )

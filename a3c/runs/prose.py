@@ -58,7 +58,7 @@ def reference_line(start: Record) -> str | None:
 
 
 def environment_line(facts: Record) -> str:
-    parts = [f"{facts['actions']} actions", f"episode cap {facts['episode_cap']:,} steps"]
+    parts = [facts["action_space"], f"episode cap {facts['episode_cap']:,} steps"]
     if facts["game"]:
         skips, crop = facts["skip"], facts["crop"]
         parts = [
@@ -68,6 +68,8 @@ def environment_line(facts: Record) -> str:
             f"crop rows {crop[0]}-{crop[1]}" if crop else "no crop",
             *parts,
         ]
+    else:
+        parts = [f"sees {facts['observations']}", *parts]
     return f"{facts['env']}: {', '.join(parts)}"
 
 

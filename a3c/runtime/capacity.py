@@ -24,7 +24,7 @@ _CUDA_PROCESS = 800 * _MB  # more, in a process that has loaded CUDA's libraries
 
 def worker_bytes(settings: Settings, architecture: Architecture) -> int:
     """A rough figure for the memory that one more worker takes."""
-    atari = len(architecture.observation_shape) > 1
+    atari = architecture.observations.atari
     playing = _PROCESS[start_method()] + (settings.envs_per_worker * _EMULATOR if atari else 0)
     if settings.mode == "ga3c":
         return playing + 2 * _rollout_bytes(settings, architecture)  # its own, and its slot
@@ -86,8 +86,8 @@ def _fixed_bytes(settings: Settings, architecture: Architecture) -> int:
 
 def learning_bytes(settings: Settings, architecture: Architecture) -> int:
     """A local model, and the replay of one batch."""
-    shape = architecture.observation_shape
-    step = _ATARI_STEP[settings.preset] if len(shape) > 1 else 24 * math.prod(shape) + 4000
+    seen = architecture.observations
+    step = _ATARI_STEP[settings.preset] if seen.atari else 60 * math.prod(seen.shape) + 4000
     step += 100 * settings.hidden_size
     copies = 4 + (0 if settings.shared_optimizer else len(new_moments(settings, 0)))
     copies += 2 if settings.orthogonal_steps else 0
@@ -106,7 +106,7 @@ def _cuda_bytes(settings: Settings) -> int:
 
 def _rollout_bytes(settings: Settings, architecture: Architecture) -> int:
     item = np.dtype(architecture.observation_type).itemsize
-    return _rollout_steps(settings) * (2 * item * math.prod(architecture.observation_shape) + 32)
+    return _rollout_steps(settings) * (2 * item * math.prod(architecture.observations.shape) + 32)
 
 
 def _rollout_steps(settings: Settings) -> int:

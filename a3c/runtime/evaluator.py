@@ -10,7 +10,7 @@ from a3c.learning.policy import ModelPolicy
 from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Checkpoint, Evaluation
 from a3c.runs.folder import RunFolder
-from a3c.runtime.games import Game, play, seeded
+from a3c.runtime.games import Game, new_seeds, play
 from a3c.runtime.job import Link, Stopped
 from a3c.runtime.shared import Shared, Stream
 from a3c.settings.kinds import Rhythm
@@ -55,14 +55,14 @@ class _Evaluator:
     def __init__(self, shared: Shared, folder: RunFolder, device: str, link: Link) -> None:
         self._shared, self._folder, self._link = shared, folder, link
         self.order: str | None = None  # the one that we are carrying out
-        rng = Stream.EVALUATOR.rng(shared.settings.seed, link.life, shared.first_step)
+        self._rng = rng = Stream.EVALUATOR.rng(shared.settings.seed, link.life, shared.first_step)
         self._task, make = shared.environment()
         self._policy = ModelPolicy(
             shared.local_model(device), rng if shared.settings.sample else None
         )
         self.envs = []
         for _ in range(GAMES):
-            self.envs.append(seeded(make(), rng))
+            self.envs.append(make())
             link.beat()
         best = checkpoint.load(folder.best).evaluation if folder.best.exists() else None
         self._best = best.score if best else -math.inf
@@ -98,7 +98,7 @@ class _Evaluator:
 
     def _play(self, games: int) -> list[Game]:
         patience = _ATARI_PATIENCE if self._task.rules else None
-        return list(play(self._policy, self.envs, games, patience, self.heed))
+        return list(play(self._policy, self.envs, new_seeds(self._rng, games), patience, self.heed))
 
     def _save(self, scored: Checkpoint, score: float) -> None:
         settings, improved = self._shared.settings, score > self._best

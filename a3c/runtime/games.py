@@ -1,7 +1,9 @@
 """Playing whole games with frozen weights."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,56 +25,55 @@ class _Table:
     env: Env
     observation: np.ndarray
     game: Game
-    previous_action: int = 0
     start: bool = True
     last_reward_at: int = 0
 
 
-def seeded(env: Env, rng: np.random.Generator) -> Env:
-    env.reset(seed=int(rng.integers(2**31)))
-    return env
+def new_seeds(rng: np.random.Generator, games: int) -> list[int]:
+    return list(rng.integers(2**31, size=games).tolist())
 
 
 def play(
     policy: ModelPolicy,
     envs: Sequence[Env],
-    games: int,
+    seeds: Sequence[int],
     patience: int | None = None,
     on_step: Callable[[], object] = lambda: None,
 ) -> Iterator[Game]:
-    """Play `games` games, side by side. Every game that is begun is finished: stopping at the
-    first so many to end would favour short ones. `patience` steps with no reward cut one off."""
-    tables = [_Table(env, env.reset()[0], Game()) for env in envs[:games]]
-    unbegun = games - len(tables)
+    """Play a game for each seed, side by side. Every game that is begun is finished: stopping at
+    the first so many to end would favour short ones. `patience` steps with no reward end one."""
+    unbegun = deque(seeds)
+
+    def begin(env: Env) -> _Table:
+        return _Table(env, env.reset(seed=unbegun.popleft())[0], Game())
+
+    tables = [begin(env) for env in envs[: len(seeds)]]
     state = policy.initial_state(len(tables))
+    actions = policy.model.architecture.actions.blank(len(tables))
     while tables:
-        actions, _, state = policy.act(
-            np.stack([table.observation for table in tables]),
-            np.array([table.previous_action for table in tables], np.int64),
-            np.array([table.start for table in tables]),
-            state,
-        )
+        starts = np.array([table.start for table in tables])
+        actions[starts] = 0
+        observations = np.stack([table.observation for table in tables])
+        actions, _, state = policy.act(observations, actions, starts, state)
         staying = []
-        for index, action in enumerate(actions.tolist()):
+        for index, action in enumerate(actions):
             table = tables[index]
             if _step(table, action, patience):
                 yield table.game
                 if not unbegun:
                     continue
-                unbegun -= 1
-                tables[index] = _Table(table.env, table.env.reset()[0], Game())
+                tables[index] = begin(table.env)
             staying.append(index)
         if len(staying) < len(tables):
             tables = [tables[index] for index in staying]
-            state = tuple(part[staying] for part in state)
+            actions, state = actions[staying], tuple(part[staying] for part in state)
         on_step()
 
 
-def _step(table: _Table, action: int, patience: int | None) -> bool:
+def _step(table: _Table, action: Any, patience: int | None) -> bool:
     """True if that ended the game."""
     table.observation, reward, over, cut, info = table.env.step(action)
     table.start = bool(info.get("life_lost"))  # memory starts afresh, as in training
-    table.previous_action = 0 if table.start else action
     game = table.game
     game.score += float(reward)
     game.length += 1

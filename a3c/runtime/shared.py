@@ -8,9 +8,11 @@ import cloudpickle
 import numpy as np
 import torch
 
-from a3c.envs.task import Env, Task, packed
+from a3c.envs.packed import Packed
+from a3c.envs.task import Task, pickled
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import new_moments
+from a3c.learning.returns import RewardScaler
 from a3c.runs.checkpoint import Checkpoint, Progress
 from a3c.runtime.counters import Counters
 from a3c.settings import Settings
@@ -39,11 +41,12 @@ class Shared:
         self.weights = model.weights.clone().share_memory_()
         moments = new_moments(settings, len(self.weights)) if settings.shared_optimizer else {}
         self.moments = {name: moment.share_memory_() for name, moment in moments.items()}
-        self.return_moments = torch.zeros(settings.workers, 3, dtype=torch.float64).share_memory_()
+        row = torch.tensor(start.return_moments or RewardScaler.NO_MOMENTS, dtype=torch.float64)
+        self.return_moments = row.repeat(settings.workers, 1).share_memory_()
         self.counters = Counters(settings.workers)
         self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
-        self._environment = packed((start.task, start.task.maker()))
+        self._environment = pickled((start.task, start.task.maker()))
         if start.progress:
             self._restore(start, start.progress)
 
@@ -56,7 +59,7 @@ class Shared:
     def seconds(self, value: float) -> None:
         self._seconds.fill_(value)
 
-    def environment(self) -> tuple[Task, Callable[[], Env]]:
+    def environment(self) -> tuple[Task, Callable[[], Packed]]:
         """This process's own copy of the task, and the function that makes its environment."""
         task, make = cloudpickle.loads(self._environment)
         return task, make
@@ -78,20 +81,19 @@ class Shared:
 
     def snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
         self.pull(model)
-        return Checkpoint(model, task, self.counters.steps, self.seconds)
+        moments = tuple(self.return_moments.mean(0).tolist())
+        return Checkpoint(model, task, self.counters.steps, self.seconds, moments)
 
     def full_snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
         progress = Progress(
             updates=self.counters.updates,
             games=int(self.counters.totals()["games"]),
             moments={name: model.unflatten(flat.clone()) for name, flat in self.moments.items()},
-            return_moments=self.return_moments.mean(0).tolist(),
         )
         return replace(self.snapshot(model, task), progress=progress)
 
     def _restore(self, start: Checkpoint, progress: Progress) -> None:
         self.counters.carry_over(steps=start.step, updates=progress.updates, games=progress.games)
-        self.return_moments[:] = torch.tensor(progress.return_moments, dtype=torch.float64)
         for kind in self.moments.keys() & progress.moments.keys():
             for name, view in start.model.unflatten(self.moments[kind]).items():
                 view.copy_(progress.moments[kind][name])

@@ -12,9 +12,15 @@ EVAL_OPTIONS = {
     "env": _as_in_training(
         "env", "-ev", "The id to play; with no MODEL, also whose model to take."
     ),
-    "num_episodes": Option(100, whole(1, 10**6), "-ne", "Games to play."),
+    "num_episodes": Option(100, whole(1, 10**6), "-ne", "Games to play; with --video, 1."),
     "sample": Option(False, BOOL, "", "Sample the actions; --greedy takes the likeliest."),
     "seed": OPTIONS["seed"]._replace(help="Seeds the games, which training has never seen."),
+    "video": Option(None, PATH, "", "Write the games into this .mp4 or .gif file."),
+    "render": Option(False, BOOL, "-r", "Show the games in a window."),
+    "render_freq": Option(1, whole(1, 10**6), "-rf", "Show or film only one game in so many."),
+    "new_gym_eval": Option(
+        False, BOOL, "-nge", "Save the scores, and a video of each game, in a folder of --log-dir."
+    ),
     "max_episode_length": _as_in_training(
         "max_episode_length", "-mel", "Steps after which a game is cut off."
     ),

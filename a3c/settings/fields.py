@@ -108,7 +108,7 @@ class Settings:
         "",
         "Take rewards' signed square roots, clip them to [-1, 1], or leave them.",
     )
-    reward_scaling: bool = _set(True, BOOL, "", "Shrink rewards when returns spread widely.")
+    reward_scaling: bool = _set(True, BOOL, "", "Scale rewards by the spread of returns.")
 
     # The optimizer
     optimizer: str = _set("Adam", choice("Adam", "RMSprop"), "-o", "The update rule.")

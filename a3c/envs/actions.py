@@ -1,0 +1,111 @@
+"""Any action space, as plain data; and the way from a network's action to the environment's."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from a3c.errors import InputError
+
+_NO_BOUND = 1e30  # many environments write the largest float32 where they mean infinity
+_MOST_OUTPUTS = 100_000
+
+
+@dataclass(frozen=True)
+class Actions:
+    """The network counts choices from 0, and takes a Box to run from -1 to 1."""
+
+    kind: str  # the name of Gymnasium's space
+    low: tuple[float, ...]  # of each entry
+    high: tuple[float, ...]
+    shape: tuple[int, ...] = ()
+    dtype: str = "int64"
+
+    @classmethod
+    def discrete(cls, count: int, start: int = 0) -> "Actions":
+        return cls("Discrete", (start,), (start + count - 1,))
+
+    @classmethod
+    def of(cls, space: spaces.Space[Any]) -> "Actions":
+        kind, low, high = _bounds(space)
+        flat = (np.broadcast_to(bound, space.shape or ()).ravel().tolist() for bound in (low, high))
+        low, high = map(tuple, flat)
+        found = cls(kind, low, high, tuple(map(int, space.shape or ())), str(space.dtype))
+        if not 0 < found.outputs <= _MOST_OUTPUTS:
+            raise InputError(
+                f"The action_space has {found.outputs:,} choices, and a3c takes 1 to "
+                f"{_MOST_OUTPUTS:,}. Split it into a MultiDiscrete, or give an amount as a Box."
+            )
+        return found
+
+    @property
+    def continuous(self) -> bool:
+        return self.kind == "Box"
+
+    @property
+    def counts(self) -> list[int]:
+        """How many choices each entry has."""
+        return [int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True)]
+
+    @property
+    def outputs(self) -> int:
+        return len(self.low) if self.continuous else sum(self.counts)
+
+    def space(self) -> spaces.Space[Any]:
+        """As the network has it."""
+        if self.continuous:
+            return spaces.Box(-1, 1, (len(self.low),), np.float32)
+        if self.kind == "Discrete":
+            return spaces.Discrete(self.outputs)
+        return spaces.MultiDiscrete(self.counts)
+
+    def blank(self, batch: int) -> np.ndarray:
+        """What stands for the previous actions when a game starts."""
+        shape = (batch,) if self.kind == "Discrete" else (batch, len(self.low))
+        return np.zeros(shape, np.float32 if self.continuous else np.int64)
+
+    def unpack(self, action: Any) -> Any:
+        """The environment's form of an action, always within its space."""
+        if self.kind == "Discrete":
+            return int(action + self.low[0])
+        low, high, centre, radius = self._arrays
+        value = (centre + radius * action).clip(low, high) if self.continuous else low + action
+        return value.astype(self.dtype).reshape(self.shape)
+
+    @functools.cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        """Where a bound is missing, the scale is left as it is."""
+        low, high = np.array(self.low), np.array(self.high)
+        bounded = (low > -_NO_BOUND) & (high < _NO_BOUND)
+        centre = np.where(bounded, (low + high) / 2, np.clip(0, low + 1, high - 1))
+        return low, high, centre, np.where(bounded, (high - low) / 2, 1)
+
+    def __str__(self) -> str:
+        if not self.continuous:
+            first = f" from {self.low[0]}" if self.kind == "Discrete" and self.low[0] else ""
+            return f"{' x '.join(map(str, self.counts))} actions{first}"
+        count, low, high = math.prod(self.shape), min(self.low), max(self.high)
+        bounds = f" in [{low:g}, {high:g}]" if max(-low, high) < _NO_BOUND else ""
+        return f"{count} continuous {'action' if count == 1 else 'actions'}{bounds}"
+
+
+def _bounds(space: spaces.Space[Any]) -> tuple[str, Any, Any]:
+    if isinstance(space, spaces.Discrete):
+        return "Discrete", space.start, space.start + space.n - 1
+    if isinstance(space, spaces.MultiDiscrete):
+        return "MultiDiscrete", space.start, space.start + space.nvec - 1
+    if isinstance(space, spaces.MultiBinary):
+        return "MultiBinary", 0, 1
+    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        low, high = (
+            np.clip(x.astype(float), -_NO_BOUND, _NO_BOUND) for x in (space.low, space.high)
+        )
+        return "Box", low, high
+    raise InputError(
+        f"The action_space is {space!s:.200}, which a3c cannot take. Make it a Discrete, a "
+        "MultiDiscrete (for several whole numbers), a MultiBinary or a Box of floats. "
+        "gymnasium.wrappers.TransformAction can turn that into what the environment wants."
+    )

@@ -1,0 +1,175 @@
+"""Any observation space, as plain data; and any observation, as the one array a network takes."""
+
+import functools
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from gymnasium import spaces
+
+from a3c.errors import InputError
+
+LONGEST_SIDE = 64  # larger images are shrunk to this
+_MOST_CHANNELS = 32
+_SHORTEST_SIDE = 4  # a Box that is narrower is a table, and no image
+_MOST_NUMBERS = 100_000
+
+Path = tuple[Any, ...]
+
+
+class Part(NamedTuple):
+    """One Box, Discrete or the like, at a `path` of keys inside any Dicts and Tuples."""
+
+    kind: str  # numbers, choices or image; or frames, which our own Atari code has prepared
+    shape: tuple[int, ...]  # as the environment gives it
+    path: Path = ()
+    ranges: tuple[tuple[int, int], ...] = ()  # of each choice: its first value, and how many
+
+    @property
+    def channels_first(self) -> bool:
+        return len(self.shape) == 3 and self.shape[0] < min(self.shape[1:])
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """Height, width and channels."""
+        return (*self.shape[1:], self.shape[0]) if self.channels_first else (*self.shape, 1)[:3]
+
+    @property
+    def packed_shape(self) -> tuple[int, ...]:
+        if self.kind != "image":
+            return (sum(count for _, count in self.ranges) or math.prod(self.shape),)
+        *sides, channels = self.image_shape
+        shrink = min(1, LONGEST_SIDE / max(sides))
+        return (*(max(1, round(side * shrink)) for side in sides), channels)
+
+    def pack(self, observation: Any) -> np.ndarray:
+        try:
+            value = np.asarray(functools.reduce(operator.getitem, self.path, observation))
+            if value.shape != self.shape or value.dtype.kind not in "biuf":
+                raise ValueError(f"it is {value.dtype} of shape {value.shape}")
+            return self._one_hot(value) if self.kind == "choices" else self._shrunk(value)
+        except (LookupError, TypeError, ValueError) as error:
+            cause = "it is missing" if isinstance(error, LookupError | TypeError) else error
+            raise InputError(
+                f"{_name(self.path)} should be {self}, as observation_space says, but {cause}."
+            ) from None
+
+    def _one_hot(self, value: np.ndarray) -> np.ndarray:
+        hot, offset = np.zeros(self.packed_shape, np.float32), 0
+        for choice, (first, count) in zip(value.ravel().tolist(), self.ranges, strict=True):
+            if choice not in range(first, first + count):
+                raise ValueError(f"{choice} is not one of {first} to {first + count - 1}")
+            hot[offset + int(choice) - first] = 1
+            offset += count
+        return hot
+
+    def _shrunk(self, value: np.ndarray) -> np.ndarray:
+        if self.kind != "image":
+            return value
+        image = np.moveaxis(value, 0, 2) if self.channels_first else value
+        if max(image.shape[:2]) <= LONGEST_SIDE:
+            return image
+        height, width, _ = self.packed_shape
+        layers = cv2.split(image.astype(np.float32, order="C"))  # resize takes four at most
+        small = [cv2.resize(x, (width, height), interpolation=cv2.INTER_AREA) for x in layers]
+        return np.stack(small, axis=2)
+
+    def __str__(self) -> str:
+        if self.kind == "choices":
+            return f"a choice of {' x '.join(str(count) for _, count in self.ranges)}"
+        text = f"{'an image' if self.kind == 'image' else self.kind} of shape {self.shape}"
+        if self.kind == "image" and math.prod(self.packed_shape) < math.prod(self.shape):
+            return text + " (shrunk to {}x{})".format(*self.packed_shape)
+        return text
+
+
+@dataclass(frozen=True)
+class Observations:
+    parts: tuple[Part, ...]  # in the order in which they are packed: numbers, choices, images
+
+    @classmethod
+    def of(cls, space: spaces.Space[Any]) -> "Observations":
+        order = ["numbers", "choices", "image"]
+        found = cls(tuple(sorted(_parts(space, ()), key=lambda part: order.index(part.kind))))
+        count = found.size("numbers") + found.size("choices")
+        if not count + found.size("image"):
+            raise InputError("The observation_space is empty, so there is nothing to see.")
+        if count > _MOST_NUMBERS:
+            raise InputError(
+                f"An observation makes {count:,} inputs, and the limit is {_MOST_NUMBERS:,}. Each "
+                "value of a Discrete is an input of its own, so give an amount as a Box."
+            )
+        return found
+
+    @classmethod
+    def frames(cls, shape: tuple[int, ...]) -> "Observations":
+        return cls((Part("frames", shape),))
+
+    @property
+    def atari(self) -> bool:
+        return self.parts[0].kind == "frames"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a packed observation."""
+        if self.atari:
+            return self.parts[0].shape
+        return (sum(math.prod(part.packed_shape) for part in self.parts),)
+
+    def size(self, kind: str) -> int:
+        return sum(math.prod(part.packed_shape) for part in self.parts if part.kind == kind)
+
+    def pack(self, observation: Any) -> np.ndarray:
+        pieces = [part.pack(observation) for part in self.parts]
+        return pieces[0] if self.atari else np.concatenate(pieces, axis=None, dtype=np.float32)
+
+    def __str__(self) -> str:
+        return "; ".join(f"{_keys(part.path)} {part}".strip() for part in self.parts)
+
+
+def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
+    if isinstance(space, spaces.Tuple):
+        for index, inner in enumerate(space.spaces):
+            yield from _parts(inner, (*path, index))
+    elif isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces, key=str):
+            if type(key) not in (str, int):  # a checkpoint holds only plain values
+                raise InputError(f"{_name(path)} has the key {key!r:.80}. Use strings as keys.")
+            yield from _parts(space[key], (*path, key))
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        ranges = zip(np.ravel(space.start).tolist(), np.ravel(counts).tolist(), strict=True)
+        yield Part("choices", np.shape(counts), path, tuple(ranges))
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        image = Part("image", tuple(map(int, space.shape)), path)
+        yield image if _is_image(image) else image._replace(kind="numbers")
+    else:
+        raise InputError(
+            f"{_name(path)} is a {type(space).__name__}, which a3c cannot take. Make it a Box, "
+            "Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of those; pad whatever "
+            "varies in length. gymnasium.wrappers.TransformObservation can do that."
+        )
+
+
+def _is_image(part: Part) -> bool:
+    if len(part.shape) > 3 and max(part.shape) > _MOST_CHANNELS:
+        raise InputError(
+            f"{_name(part.path)} has the shape {part.shape}, and an image has at most three axes. "
+            "The agent has a memory, so drop any frame stacking; or join the stack to the channels."
+        )
+    if len(part.shape) not in (2, 3):
+        return False
+    *sides, channels = part.image_shape
+    return min(sides) >= _SHORTEST_SIDE and channels <= _MOST_CHANNELS
+
+
+def _keys(path: Path) -> str:
+    return "".join(f"[{key!r}]" for key in path)
+
+
+def _name(path: Path) -> str:
+    return f"The observation{_keys(path)}"

@@ -1,0 +1,75 @@
+"""Making a Gymnasium environment, and saying what to change if it keeps to the old gym's ways."""
+
+import warnings
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from a3c.errors import InputError
+
+_NEW_RESET = (
+    "Write `def reset(self, *, seed=None, options=None)`, call `super().reset(seed=seed)` in it, "
+    "and return `observation, {}`."
+)
+_NEW_STEP = (
+    "Return `observation, reward, terminated, truncated, info`: `terminated` when the game is "
+    "over, and `truncated` when it is only cut off."
+)
+_NEW_CLASS = "Derive it from gymnasium.Env, and take its spaces from gymnasium.spaces."
+
+
+def make_other(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
+    """With no time limit."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*render_mode")  # what render() returns decides
+            env = gym.make(spec, disable_env_checker=True, **{**kwargs, "max_episode_steps": -1})
+    except TypeError as error:
+        if refused := [key for key in kwargs if f"keyword argument '{key}'" in str(error)]:
+            if refused == ["render_mode"]:
+                raise cannot_draw(spec.id) from None
+            raise InputError(f"--env-kwargs: {spec.id} takes no argument {refused[0]!r}.") from None
+        if "gymnasium.Env" in str(error) or "Gym is incompatible" in str(error):
+            raise InputError(f"{spec.id} is not a Gymnasium environment. {_NEW_CLASS}") from None
+        raise
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gym.Space):
+            raise InputError(f"{spec.id} has no {name} from gymnasium.spaces. Set self.{name}.")
+    return _Checked(env)
+
+
+def cannot_draw(env_id: str) -> InputError:
+    return InputError(
+        f"{env_id} cannot be watched, since it draws no pictures. Let it take a `render_mode`, "
+        'list "rgb_array" in metadata["render_modes"], and return an RGB array from render().'
+    )
+
+
+class _Checked(gym.Wrapper[Any, Any, Any, Any]):
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        try:
+            result = self.env.reset(seed=seed, options=options)
+        except TypeError as error:
+            if any(f"keyword argument '{name}'" in str(error) for name in ("seed", "options")):
+                raise InputError(f"This reset() takes no seed or options. {_NEW_RESET}") from None
+            raise
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise InputError(f"This reset() returns no info, as in the old gym. {_NEW_RESET}")
+        return result
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        if len(result) != 5:
+            raise InputError(f"This step() returns {len(result)} values, and not 5. {_NEW_STEP}")
+        observation, reward, over, cut, info = result
+        return observation, _number(reward), bool(over), bool(cut), info or {}
+
+
+def _number(reward: Any) -> float:
+    try:
+        return float(reward.item() if hasattr(reward, "item") else reward)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"A reward must be one number, and step() gave {reward!r:.80}.") from None

@@ -1,0 +1,1 @@
+"""Pictures: videos, a window and plots. These need the `media` extra."""

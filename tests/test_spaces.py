@@ -1,0 +1,143 @@
+"""Each kind of observation and action is learned, and what cannot be taken is explained."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import space_envs
+import torch
+from helpers import last, train
+from torch.distributions import Categorical, Normal
+
+import a3c
+from a3c.envs.actions import Actions
+from a3c.envs.observations import Observations
+from a3c.learning.distributions import distribution_for
+
+GUESS = "space_envs:Guess-v0"
+TASKS = [
+    {"seen": "tiny numbers", "done": "MultiDiscrete", "pay": 1e-5},
+    {"seen": "huge numbers", "done": "MultiBinary", "pay": 1e5},
+    {"seen": "Discrete", "done": "Box"},
+    {"seen": "a table", "done": "unbounded Box"},
+    *({"seen": seen} for seen in ("MultiDiscrete", "MultiBinary", "Dict")),
+    *({"seen": seen} for seen in ("grey", "channels first", "large, channels last")),
+]
+PLAY = """
+import json, sys, a3c
+scores = []
+for model in sys.argv[1:]:
+    agent = a3c.load(model, env="space_envs:Guess-v0")
+    env, score = agent.make_env(), 0
+    for seed in range(10):
+        observation, over = env.reset(seed=seed)[0], False
+        agent.reset()
+        while not over:
+            assert env.observation_space.contains(observation)
+            observation, reward, over, _, _ = env.step(agent.act(observation))
+            score += reward / env.unwrapped.pay / 10
+    scores.append(score)
+print(json.dumps(scores))
+"""
+
+
+def test_each_kind_of_space_is_learned_and_plays_in_a_new_process():
+    quick = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "max_steps": 12_000}
+    models = [train(GUESS, env_kwargs=task, **quick).run_dir / "last.dat" for task in TASKS]
+    out = subprocess.run([sys.executable, "-c", PLAY, *models], stdout=subprocess.PIPE, check=True)
+    scores = dict(zip(map(str, TASKS), json.loads(out.stdout), strict=True))
+    assert min(scores.values()) > 9.3, scores  # ignoring the coin scores at most 7
+
+
+def test_ga3c_takes_continuous_actions_and_time_limits():
+    flags = {"num_steps": 4, "min_batch": 64, "gamma": 0, "lr": 3e-3, "max_episode_length": 5}
+    task = {"seen": "grey", "done": "Box"}
+    assert train(GUESS, env_kwargs=task, mode="ga3c", max_steps=15_000, **flags).best_score > 4.4
+
+
+def test_both_normalisations_are_saved_with_the_best_model():
+    task = {"seen": "huge numbers", "pay": 1e5}
+    first = train(GUESS, env_kwargs=task)
+    loaded = last(train(GUESS, load=True, max_steps=1, num_steps=1).run_dir)
+    assert loaded.model.encoder.scale[0] == pytest.approx(2e-7, rel=0.05)
+    assert loaded.return_moments[0] > 1.5  # more than the one rollout of its own
+    assert first.best_score > 1e5
+
+
+@pytest.mark.parametrize("done", ["Discrete", "MultiDiscrete", "Box"])
+def test_distributions_agree_with_torchs_and_with_their_own_samples(done):
+    actions = Actions.of(space_envs.DONE[done][0])
+    ours = distribution_for(actions)
+    torch.manual_seed(0)
+    parameters = ours.parameters(torch.randn(1, ours.outputs).expand(20_000, -1))
+    chosen, log_probs = ours.choose(parameters.numpy(), np.random.default_rng(0))
+    assert chosen.shape == actions.blank(20_000).shape and chosen.dtype == actions.blank(1).dtype
+    columns = torch.from_numpy(chosen).view(20_000, -1).T
+    if actions.continuous:
+        theirs = [*map(Normal, parameters.T[:2], parameters.T[2:].exp())]
+    else:
+        theirs = [Categorical(logits=part) for part in parameters.split(actions.counts, 1)]
+    expected = sum(each.log_prob(column) for each, column in zip(theirs, columns, strict=True))
+    entropy = sum(each.entropy() for each in theirs)
+    torch.testing.assert_close(
+        ours.evaluate(parameters, torch.from_numpy(chosen)), (expected, entropy)
+    )
+    np.testing.assert_allclose(log_probs, expected, atol=1e-4)
+    assert -log_probs.mean() == pytest.approx(entropy[0].item(), abs=0.03)
+    assert ours.choose(parameters.numpy()[:1], None)[1] >= log_probs.max() - 1e-6
+
+
+@pytest.mark.parametrize("done", ["Box", "unbounded Box"])
+def test_any_output_makes_an_action_within_bounds(done):
+    space = space_envs.DONE[done][0]
+    for output in np.random.default_rng(0).normal(0, 3, (200, 2)):
+        assert space.contains(Actions.of(space).unpack(output))
+
+
+def test_an_image_is_packed_the_same_with_its_channels_first_or_last():
+    pixels = np.random.default_rng(0).integers(256, size=(128, 64, 5), dtype=np.uint8)
+    first, after = (
+        Observations.of(space_envs.Box(0, 255, each.shape, np.uint8)).pack(each)
+        for each in (np.moveaxis(pixels, 2, 0), pixels)
+    )
+    np.testing.assert_array_equal(first, after)
+    np.testing.assert_allclose(after, pixels.reshape(64, 2, 32, 2, 5).mean((1, 3)).ravel())
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "advice"),
+    [
+        ("Guess", {"seen": "Text"}, "TransformObservation"),
+        ("Guess", {"seen": "stacked"}, "drop any frame stacking"),
+        ("Guess", {"seen": "misdeclared"}, "shape (3,), as observation_space says"),
+        ("Guess", {"seen": "out of range"}, "2 is not one of 0 to 1"),
+        ("Guess", {"seen": "missing key"}, "observation['a']"),
+        ("Guess", {"done": "whole Box"}, "MultiDiscrete"),
+        ("Guess", {"done": "Dict"}, "TransformAction"),
+        ("OldStep", {}, "terminated, truncated, info"),
+        ("OldReset", {}, "seed=None"),
+        ("NoInfo", {}, "returns no info"),
+        ("NotAnEnv", {}, "Derive it from gymnasium.Env"),
+    ],
+)
+def test_what_cannot_be_taken_gets_one_line_of_advice(cli, tmp_path, name, task, advice):
+    status, _, err = cli("--env", f"space_envs:{name}-v0", "--env-kwargs", json.dumps(task))
+    assert status == 2 and advice in err and err.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_refuses_other_spaces():
+    model = train(GUESS, max_steps=1).best_model
+    with pytest.raises(a3c.InputError, match=r"3 actions from 5 .* 2 x 2 x 2 actions"):
+        a3c.evaluate(model, env_kwargs={"done": "MultiBinary"})
+
+
+@pytest.mark.parametrize(
+    ("env", "steps", "score"),
+    [("envs.catch:Catch-v0", 50_000, 9), ("envs.tmaze:TMaze-v0", 150_000, 1)],
+)
+def test_the_examples_are_solved(env, steps, score):
+    model = train(env, max_steps=steps).run_dir / "last.dat"
+    assert a3c.evaluate(model, num_episodes=50).mean >= score
