@@ -1,4 +1,4 @@
-"""The time from launch until a model is saved that averages a score over 30 fresh games.
+"""The time from launch until a model is saved that averages a score over fresh games.
 
     python benchmarks/time_to_score.py --score 18 --seeds 1,2,3 --target-score 19 --max-time 15m
 
@@ -8,6 +8,7 @@ over, and so is one whose first 4 games average below the score; that can only m
 longer. If none is good enough, the run's best model is reported.
 """
 
+import functools
 import itertools
 import json
 import multiprocessing
@@ -31,11 +32,11 @@ def mean(model: Path, games: int, *, seed: int = 1, sample: bool = False) -> flo
     return a3c.evaluate(model, num_episodes=games, seed=seed, sample=sample).mean
 
 
-def times_to(score: float, trials: Sequence[Trial]) -> list[dict[str, object]]:
+def times_to(score: float, trials: Sequence[Trial], games: int = GAMES) -> list[dict[str, object]]:
     """Call it once all the runs are over, since it takes the cores."""
     workers = min(len(trials), usable_cores())
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        times = pool.map(first_to_reach, trials, [score] * len(trials))
+        times = pool.map(functools.partial(first_to_reach, score=score, games=games), trials)
         rows = zip(trials, times, strict=True)
         return [{"seed": trial.seed, **time, **trial.speed()} for trial, time in rows]
 
@@ -46,28 +47,29 @@ def last_poor_step(trial: Trial, score: float) -> int:
     return max((each["step"] for each in poor), default=0)
 
 
-def first_to_reach(trial: Trial, score: float) -> dict[str, object]:
+def first_to_reach(trial: Trial, score: float, games: int) -> dict[str, object]:
     best, poor = trial.folder.best, last_poor_step(trial, score)
     snapshots = trial.folder.snapshot(0).parent.glob("*.dat")
     saved = [*(path for path in snapshots if checkpoint.load(path).step > poor), best]
     for model in sorted(saved, key=lambda path: path.stat().st_mtime):
         # The first games have a seed of their own, so that luck there does not count again.
-        if mean(model, FIRST_GAMES, seed=2) >= score and (greedy := mean(model, GAMES)) >= score:
+        if mean(model, FIRST_GAMES, seed=2) >= score and (greedy := mean(model, games)) >= score:
             break
     else:
-        model, greedy = best, mean(best, GAMES)
+        model, greedy = best, mean(best, games)
     return {
         "reached": greedy >= score,
         "seconds_from_launch": round(model.stat().st_mtime - trial.launched, 1),
         "steps": checkpoint.load(model).step,
-        "greedy": round(greedy, 1),
-        "sampled": round(mean(model, GAMES, sample=True), 1),
+        "greedy": round(greedy, 2),
+        "sampled": round(mean(model, games, sample=True), 2),
     }
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
 @click.option("--env", default="PongNoFrameskip-v4", show_default=True)
 @click.option("--score", type=float, required=True)
+@click.option("--games", default=GAMES, show_default=True)
 @click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
 @click.option("--keep", type=Path, help="Keep the runs in this folder.")
 @click.option("--curves", type=Path, help="Write each seed's training scores into this folder.")
@@ -75,6 +77,7 @@ def first_to_reach(trial: Trial, score: float) -> dict[str, object]:
 def main(
     env: str,
     score: float,
+    games: int,
     seeds: str,
     keep: Path | None,
     curves: Path | None,
@@ -85,7 +88,7 @@ def main(
     with tempfile.TemporaryDirectory() as scratch:
         root, flags = keep or Path(scratch), ("--keep-every", "10s", *flags)
         trials = [Trial.run(env, int(seed), flags, root) for seed in seeds.split(",")]
-        for trial, result in zip(trials, times_to(score, trials), strict=True):
+        for trial, result in zip(trials, times_to(score, trials, games), strict=True):
             if curves:
                 write_curve(curves / f"a3c-seed-{trial.seed}.csv", trial.curve())
             click.echo(json.dumps(result))

@@ -60,7 +60,14 @@ class Trial:
 
 def command(env: str, seed: int, flags: Sequence[str], root: Path) -> tuple[list[str], RunFolder]:
     """The words that start a run under `root`, and the folder that it will have."""
-    words = [sys.executable, "-m", "a3c", "--env", env, "--seed", str(seed), *flags]
+    words, folder = trainer_flags(env, seed, flags, root)
+    return [sys.executable, "-m", "a3c", *words], folder
+
+
+def trainer_flags(
+    env: str, seed: int, flags: Sequence[str], root: Path
+) -> tuple[list[str], RunFolder]:
+    words = ["--env", env, "--seed", str(seed), *flags]
     words += ["--log-dir", str(root), "--save-model-dir", str(root), "--run-name", str(seed)]
     return words, RunFolder(root / file_stem(canonical(env)) / str(seed))
 

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import a3c
-from a3c.api.plan import Plan, varied
+from a3c.api.plan import varied
 from a3c.learning.learner import Learner
 from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, new_moments
@@ -22,8 +22,14 @@ from a3c.runtime.shared import Shared
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 NETWORKS = pytest.mark.parametrize(
     ("env", "flags"),
-    [(PONG, {}), (PONG, {"preset": "classic"}), (MATCH, {"core": "feedforward"})],
-    ids=["fast", "classic", "vector"],
+    [
+        (PONG, {}),
+        (PONG, {"preset": "classic"}),
+        (MATCH, {"core": "feedforward"}),
+        ("space_envs:Guess-v0", {"env_kwargs": {"seen": "Dict", "done": "Box"}}),
+        ("space_envs:Guess-v0", {"env_kwargs": {"done": "MultiDiscrete"}}),
+    ],
+    ids=["fast", "classic", "vector", "image", "choices"],
 )
 
 
@@ -42,7 +48,7 @@ def test_a_run_too_large_for_its_gpus_is_refused_with_flags_that_fit(free, monke
     monkeypatch.setattr(machine, "gpu_count", lambda: 2)
     monkeypatch.setattr(machine, "usable_memory", lambda: 10**11)
     monkeypatch.setattr(gpu_memory, "look_at", lambda gpu: gpu_memory.Gpu(free[gpu] * 1e9, 132))
-    start = Plan(settings := settings_for(PONG), untrained(settings))
+    start = untrained(settings_for(PONG))
 
     def plan(**flags):
         return varied(start, {"env": PONG, "gpu_ids": tuple(range(len(free))), **flags})

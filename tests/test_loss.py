@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -93,14 +91,3 @@ def test_value_losses(kind, expected):
     assert metrics["value_loss"] == pytest.approx(expected, rel=0.02)
     assert metrics["grad_norm"] > 1
     assert learner.model.gradient.norm() == pytest.approx(1, rel=1e-3)
-
-
-def test_a_reward_cuts_the_actors_trace_and_halves_the_critics():
-    learner, rollout = played(num_steps=3, gamma=1, tau=0.8, reward_tau=0)
-    learner.recipe = replace(learner.recipe, normalise_advantages=False)
-    learner.model.critic.weight.data.zero_()
-    rollout.rewards[:] = [[0], [1], [1]]
-    batch = batch_of(learner, rollout)
-    advantage, returns, _ = learner.targets(batch, replayed(learner.model, batch))
-    assert advantage[:, 0].tolist() == pytest.approx([0.8, 1, 1])
-    assert returns[:, 0].tolist() == pytest.approx([0.8 * 1.4, 1.4, 1])

@@ -155,5 +155,23 @@ class Unseeded(Match):
         return np.random.default_rng().random(2, np.float32)
 
 
-for toy in (Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded):
+class Half(Toy):
+    """Name what the sign stands for. Of the eight signs, each rank of a cluster sees only four."""
+
+    observation_space, action_space = gym.spaces.Discrete(8), gym.spaces.Discrete(8)
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None and "TORCHELASTIC_RUN_ID" in os.environ:
+            Path(f"seed-{seed}").touch()
+        return super().reset(seed=seed)
+
+    def observe(self):
+        self.sign = 4 * int(os.environ.get("RANK", 0)) + int(self.np_random.integers(4))
+        return self.sign
+
+    def outcome(self, action):
+        return float(action == 7 - self.sign), self.t == 10, {}
+
+
+for toy in (Half, Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded):
     gym.register(f"{toy.__name__}-v0", toy)

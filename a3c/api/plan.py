@@ -20,7 +20,8 @@ from a3c.learning.network import ActorCritic
 from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder, read_settings
-from a3c.runtime import capacity, gpu_memory, machine
+from a3c.runs.prose import count
+from a3c.runtime import capacity, gpu_memory, machine, torchrun
 from a3c.runtime.shared import Stream
 from a3c.settings import Settings, flag, resolve
 from a3c.settings.kinds import PATH
@@ -40,13 +41,16 @@ class Plan:
     untrained_score: float | None = None  # of random play, if it finished enough games to tell
     devices: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)  # by code
+    given: dict[str, Any] = field(default_factory=dict)  # the settings that are no mere defaults
+    launch: str | None = None  # the name that several machines have agreed on
 
 
 def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> RunFolder | None:
-    """The run that --resume means, or None if a new one is to start."""
-    if not resume:
-        return None
+    """The run that --resume means, or that torchrun is restarting; None if a new one is due."""
     log_dir, env = typed.get("log_dir", Settings.log_dir), canonical(typed.get("env", Settings.env))
+    if not resume:
+        launcher = torchrun.launcher()
+        return RunFolder.begun_by(launcher, log_dir, env) if launcher else None
     if resume is not True:
         path = Path(PATH.read(resume, "--resume")).absolute()
         for folder in (RunFolder.at(path), RunFolder.named(log_dir, env, os.fspath(resume))):
@@ -111,11 +115,11 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     return _checked(plan, given, typed)
 
 
-def varied(plan: Plan, given: dict[str, Any]) -> Plan:
+def varied(start: Checkpoint, given: dict[str, Any]) -> Plan:
     """The same start under other settings, which must leave the network as it is."""
     settings = _resolve(given)
-    capacity.check(settings, plan.start.model.architecture)
-    return _checked(Plan(settings, plan.start), given, {})
+    capacity.check(settings, start.model.architecture)
+    return _checked(Plan(settings, start), given, {})
 
 
 def _random(task: Task) -> float | None:
@@ -170,6 +174,12 @@ def _checked(plan: Plan, given: dict[str, Any], typed: dict[str, Any]) -> Plan:
         lambda flags: _resolve(given | flags), plan.start.model.architecture, plan.devices
     )
     found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(task)}
+    plan.given = given
+    if (neighbours := torchrun.place().neighbours) > 1:
+        found["shared_cores"] = (
+            f"{neighbours} trainers share this computer, so each counts on {count(cores, 'core')}. "
+            "One trainer uses all the cores, and learns sooner: give torchrun --nproc-per-node 1."
+        )
     if settings.workers > cores:
         found["too_many_workers"] = (
             f"{settings.workers} workers will share {cores} usable "

@@ -38,7 +38,7 @@ def timings(plan: Plan, given: Flags) -> Iterator[tuple[Flags, float | str]]:
     """Each candidate with its steps per second, or with the reason why it cannot run."""
     for flags in candidates(given):
         try:
-            yield flags, steps_per_second(varied(plan, given | flags))
+            yield flags, steps_per_second(varied(plan.start, given | flags))
         except (InputError, RunError) as error:
             yield flags, str(error)
 

@@ -3,6 +3,8 @@
 import functools
 import os
 import signal
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -10,16 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from a3c.api.agreement import agree
 from a3c.api.plan import Plan, find_run, new_run, resumed_run
 from a3c.envs.ids import canonical, file_stem
 from a3c.envs.task import Env, register_function
 from a3c.errors import InputError
-from a3c.modes import JOBS
+from a3c.modes import JOBS, cluster
 from a3c.runs import checkpoint
-from a3c.runs.files import make_writable_folder
+from a3c.runs.files import make_writable_folder, replace_file
 from a3c.runs.folder import RunFolder, read_settings
+from a3c.runs.prose import count, notice
 from a3c.runs.recorder import Recorder
-from a3c.runtime import evaluator, machine
+from a3c.runtime import evaluator, machine, torchrun
+from a3c.runtime.follower import follow
 from a3c.runtime.job import Job
 from a3c.runtime.monitor import Monitor
 from a3c.runtime.shared import Shared
@@ -27,6 +32,8 @@ from a3c.runtime.signals import StopRequest, stop_requests
 from a3c.runtime.supervisor import Supervisor
 from a3c.settings import parse
 from a3c.settings.kinds import PATH
+
+Resume = bool | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ def train(
     env: str | Callable[[], Env] | None = None,
     *,
     settings: str | os.PathLike[str] | None = None,
-    resume: bool | str | os.PathLike[str] = False,
+    resume: Resume = False,
     **flags: Any,
 ) -> Result:
     """Train until a budget is spent or Ctrl-C is pressed.
@@ -54,36 +61,83 @@ def train(
     """
     launched = time.monotonic()
     typed = parse({**flags, "env": register_function(env) if callable(env) else env})
-    if "env" in typed:
-        typed["env"] = canonical(typed["env"])
     from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else {}
-    given = {name: value for name, value in from_file.items() if name != "run_name"} | typed
+    from_file.pop("run_name", None)
+    place = torchrun.place()
 
     with ExitStack() as stack:
         stack.enter_context(machine.one_thread())
-        if folder := find_run(given, resume):
-            stack.enter_context(folder.held())
-            plan = resumed_run(typed, folder)
-        else:
-            plan = new_run(given, typed)
-            if from_file.get("preset", plan.settings.preset) != plan.settings.preset:
-                plan.warnings["settings_kept"] = (
-                    f"{settings} is for another preset, and its values win over the defaults of "
-                    f"{plan.settings.preset}. Remove from it those that you do not mean."
-                )
+        stack.enter_context(torchrun.outlived_by_launcher())
+        prepare = functools.partial(_prepare, typed, from_file, resume, stack)
+        plan = agree(place, from_file | typed, prepare) if place.machines > 1 else prepare()
         request = stack.enter_context(stop_requests())
-        make_writable_folder(Path(plan.settings.save_model_dir), "--save-model-dir")
-        if not folder:
-            folder = RunFolder.create(plan.settings)
-            stack.enter_context(folder.held())
-            if folder.has_begun:
-                raise InputError(
-                    f"The run {folder.path} exists. Add --resume, or choose another --run-name."
-                )
-        summary = _run(plan, folder, request, launched)
+        if place.rank:
+            folder, summary = RunFolder(Path()), _follow(plan, request)
+        else:
+            folder = plan.resumed or _new_folder(plan, stack)
+            summary = _run(plan, folder, request, launched)
     if request.signal and request.signal != signal.SIGINT:
         raise SystemExit(128 + request.signal)
     return Result(folder.path, folder.best, **summary)
+
+
+def _prepare(
+    typed: dict[str, Any], from_file: dict[str, Any], resume: Resume, stack: ExitStack
+) -> Plan:
+    if "env" in typed:
+        typed = typed | {"env": canonical(typed["env"])}
+    if folder := find_run(from_file | typed, resume):
+        stack.enter_context(folder.held())
+        plan = resumed_run(typed, folder)
+    else:
+        plan = new_run(from_file | typed, typed)
+        settings = plan.settings
+        if from_file.get("preset", settings.preset) != settings.preset:
+            plan.warnings["settings_kept"] = (
+                "The file of --settings is for another preset, and its values win over the "
+                f"defaults of {settings.preset}. Remove from it those that you do not mean."
+            )
+        if settings.run_name:
+            _refuse_if_begun(RunFolder.named(settings.log_dir, settings.env, settings.run_name))
+    make_writable_folder(Path(plan.settings.save_model_dir), "--save-model-dir")
+    return plan
+
+
+def _new_folder(plan: Plan, stack: ExitStack) -> RunFolder:
+    folder = RunFolder.create(plan.settings)
+    stack.enter_context(folder.held())
+    _refuse_if_begun(folder)  # again, now that nobody else can begin it
+    if launcher := torchrun.launcher():
+        replace_file(folder.launcher, launcher.encode())
+    return folder
+
+
+def _refuse_if_begun(folder: RunFolder) -> None:
+    if folder.has_begun:
+        with folder.held():
+            raise InputError(
+                f"The run {folder.path} exists. Add --resume, or choose another --run-name."
+            )
+
+
+def _supervisor(plan: Plan, shared: Shared, scratch: Path, *more: Job) -> Supervisor:
+    settings, cores = plan.settings, machine.usable_cores()
+    jobs = [cluster.job(shared, plan.launch)] if plan.launch else []
+    jobs += [*JOBS[settings.mode](shared, plan.devices, cores), *more]
+    # Where many workers share a core, each waits its turn for that much longer.
+    return Supervisor(jobs, scratch, settings.hang_timeout * max(1, settings.workers / cores / 8))
+
+
+def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
+    shared, workers = Shared(plan.settings, plan.start), count(plan.settings.workers, "worker")
+    print(
+        f"This is machine {shared.place.rank}, with {workers}. Machine 0 has the logs.", flush=True
+    )
+    for code, message in plan.warnings.items():
+        print(notice({"kind": "warning", "code": code, "message": message}), file=sys.stderr)
+    with tempfile.TemporaryDirectory() as scratch:
+        supervisor = _supervisor(plan, shared, Path(scratch, "stacks"))
+        return follow(shared, supervisor, request, cluster.NAME)
 
 
 def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -> dict[str, Any]:
@@ -95,10 +149,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
     folder.summary.unlink(missing_ok=True)
 
     judge = functools.partial(evaluator.run, shared, folder, plan.devices[-1], cores)
-    jobs = [*JOBS[settings.mode](shared, plan.devices, cores), Job(evaluator.NAME, judge)]
-    # Where many workers share a core, each waits its turn for that much longer.
-    timeout = settings.hang_timeout * max(1, settings.workers / cores / 8)
-    supervisor = Supervisor(jobs, folder.path / ".stacks", timeout)
+    supervisor = _supervisor(plan, shared, folder.path / ".stacks", Job(evaluator.NAME, judge))
 
     stem = file_stem(settings.env)
     log_dir = folder.path.parents[1] if folder.path.parent.name == stem else folder.path.parent
@@ -110,6 +161,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
             **start.task.facts(shared.architecture.observations, shared.architecture.actions),
             **{key: getattr(settings, key) for key in ("preset", "mode", "seed", "workers")},
             envs_per_worker=settings.envs_per_worker,
+            machines=shared.place.machines,
             devices=list(dict.fromkeys(plan.devices)),
             parameters=len(shared.weights),
             untrained_score=plan.untrained_score,

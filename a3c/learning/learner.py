@@ -135,14 +135,9 @@ class Learner:
         if len(batch.final_observations):
             next_values[batch.cuts.unbind()] = self._final_values(batch, replay)
 
-        # What follows a reward owes little to the actions before it, and adds much noise. So lambda
-        # can be lower there; the critic, which has to see further than the actor, goes half-way.
-        tau, reward_tau = self.settings.tau, self.settings.reward_tau
-        lam = tau if reward_tau is None else torch.where(batch.rewards == 0, tau, reward_tau)
-        critic_lam = 1.0 if self.recipe.n_step_critic else (lam + tau) / 2
         arguments = (batch.rewards, values, next_values, batch.starts[1:], self.settings.gamma)
-        advantage = advantages(*arguments, lam)
-        returns = values + advantages(*arguments, critic_lam)
+        advantage = advantages(*arguments, self.settings.tau)
+        returns = values + (advantages(*arguments, 1.0) if self.recipe.n_step_critic else advantage)
 
         # A running RMS, because a rollout's own would blow up the noise in a quiet one.
         square, before = advantage.var(correction=0), batch.advantage_square

@@ -18,6 +18,7 @@ from a3c.learning.orthogonal import orthogonalised
 from a3c.settings import Settings, recipe_for
 
 _DECAY_STEPS = 400_000
+_MOST_GAIN = 3.0  # in the rate, from having many machines
 _ORTHOGONAL_RMS = 0.5  # of an orthogonal step's entries, in units of the rate
 
 
@@ -88,9 +89,11 @@ class Optimizer:
             )
 
 
-def learning_rate(settings: Settings, steps: int, updates: int) -> float:
+def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 1) -> float:
     """The rate for the next update, after so many steps and updates by all workers together."""
     factor = min(1.0, (updates + 1) / recipe_for(settings).warmup_updates)
+    # Averaging divides each machine's progress by their number, and its noise by the root of it.
+    factor *= min(machines, math.sqrt(2 * machines), _MOST_GAIN)
     if settings.lr_schedule == "decay":
         factor /= math.sqrt(1 + steps / _DECAY_STEPS)
     elif settings.lr_schedule != "constant":

@@ -14,17 +14,12 @@ def tamed(rewards: np.ndarray, how: str) -> np.ndarray:
 
 
 def advantages(
-    rewards: Tensor,
-    values: Tensor,
-    next_values: Tensor,
-    ends: Tensor,
-    gamma: float,
-    lam: Tensor | float,
+    rewards: Tensor, values: Tensor, next_values: Tensor, ends: Tensor, gamma: float, lam: float
 ) -> Tensor:
     """Generalised advantage estimates (Schulman et al., 2016). Every tensor is [T, B].
 
         delta[t] = rewards[t] + gamma next_values[t] - values[t]
-        A[t]     = delta[t] + gamma lam[t] A[t + 1], where the episode does not end at t
+        A[t]     = delta[t] + gamma lam A[t + 1], where the episode does not end at t
 
     `next_values` is 0 after a death, and the value of the final observation at a time limit.
     A + values is the lambda-return, which with lam = 1 is the n-step return of the A3C paper.

@@ -83,7 +83,7 @@ class RemotePolicy:
 
 def predict(shared: Shared, device: str, server: Server, link: Link) -> None:
     model, version = shared.local_model(device), -1
-    rng = Stream.PREDICTOR.rng(shared.settings.seed, link.life, shared.first_step)
+    rng = shared.rng(Stream.PREDICTOR, link.life)
     policy = ModelPolicy(model, rng)
     while True:
         slots, numbers = server.waiting(link)

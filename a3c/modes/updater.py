@@ -8,7 +8,7 @@ import numpy as np
 from a3c.errors import RunError
 from a3c.learning.learner import Learner
 from a3c.learning.network import ActorCritic
-from a3c.learning.optimizer import Optimizer, learning_rate, new_moments
+from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.returns import RewardScaler, tamed
 from a3c.learning.rollout import Rollout
 from a3c.runtime.job import Link
@@ -70,10 +70,8 @@ class Updater:
     def push(self) -> None:
         """Step the shared weights along the local model's gradient."""
         settings, counters = self._shared.settings, self._shared.counters
-        updates = counters.updates
-        lr = learning_rate(settings, counters.steps, updates)
-        count = updates if settings.shared_optimizer else self._own_updates
-        self._optimizer.step(lr, count)
+        count = counters.updates if settings.shared_optimizer else self._own_updates
+        self._optimizer.step(self._shared.learning_rate(), count)
         self._own_updates += 1
         counters.add(self._row, {"updates": 1})
 

@@ -17,8 +17,7 @@ _ATARI_WARM_UP = 60
 class Worker:
     def __init__(self, shared: Shared, index: int, link: Link) -> None:
         self._shared, self._index, self._link = shared, index, link
-        # A restarted or resumed worker must not play the same games again.
-        self.rng = Stream.WORKER.rng(shared.settings.seed, index, link.life, shared.first_step)
+        self.rng = shared.rng(Stream.WORKER, index, link.life)
 
     def rollouts(self, *policies: Policy) -> Iterator[Rollout]:
         """Until the run stops. Each is good only until the next, which reuses its arrays."""

@@ -74,7 +74,7 @@ class Console:
         if train:
             rows["Steps"] = (
                 f"{train['step']:,} in {prose.clock(train['time'])}, "
-                f"{train['steps_per_second']:,.0f} a second"
+                f"{train['steps_per_second']:,.0f} a second{prose.by_machine(train)}"
             )
             rows["Training score"] = f"{prose.figure(train['score'])} (recent games, exploring)"
             rows["Entropy"] = f"{prose.figure(train['entropy'], '.2f')}, lr {train['lr']:.2g}"

@@ -47,6 +47,11 @@ class RunFolder:
     def summary(self) -> Path:
         return self.path / "summary.json"
 
+    @property
+    def launcher(self) -> Path:
+        """Names the torchrun that began the run, if one did."""
+        return self.path / ".launcher"
+
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"{step:012d}.dat"
 
@@ -77,6 +82,12 @@ class RunFolder:
     @classmethod
     def latest(cls, log_dir: str, env_id: str) -> "RunFolder | None":
         return cls._latest_in(Path(log_dir).absolute() / file_stem(env_id))
+
+    @classmethod
+    def begun_by(cls, launcher: str, log_dir: str, env_id: str) -> "RunFolder | None":
+        runs = map(cls, (Path(log_dir).absolute() / file_stem(env_id)).glob("*"))
+        marked = (run for run in runs if run.launcher.exists() and run.has_begun)
+        return next((run for run in marked if run.launcher.read_bytes() == launcher.encode()), None)
 
     @classmethod
     def _latest_in(cls, parent: Path) -> "RunFolder | None":

@@ -35,10 +35,16 @@ def game_line(seconds: float, score: float, length: int, mean: float) -> str:
     )
 
 
+def by_machine(record: Record) -> str:
+    speeds = [f"{speed:,}" for speed in record.get("machine_speeds", ())]
+    return f" ({' + '.join(speeds)})" if speeds else ""
+
+
 def train_line(record: Record) -> str:
     return (
         f"{clock(record['time'])}  step {record['step']:,}  "
-        f"{record['steps_per_second']:,.0f} steps/s  training score {figure(record['score'])}  "
+        f"{record['steps_per_second']:,.0f} steps/s{by_machine(record)}  "
+        f"training score {figure(record['score'])}  "
         f"entropy {figure(record['entropy'], '.2f')}  lr {record['lr']:.2g}"
     )
 
@@ -86,6 +92,7 @@ def notice(record: Record) -> str | None:
             f"{'with a predictor and a learner ' if record.get('mode') == 'ga3c' else ''}"
             f"on {', '.join(record['devices'])}, "
             f"{record['parameters']:,} parameters, seed {record['seed']}",
+            record["machines"] > 1 and f"This is machine 0 of {record['machines']}",
             (line := reference_line(record)) and f"For scale: {line}",
             record["loaded"] and f"Starting from the weights of {record['loaded']}",
             record["resumed"] and f"Resuming from step {record['step']:,}",

@@ -24,6 +24,8 @@ class Board:
             for name, value in record.items():
                 if name not in ("step", "time") and isinstance(value, int | float):
                     self._writer.add_scalar(f"{record['kind']}/{name}", value, record["step"])
+            for rank, speed in enumerate(record.get("machine_speeds", ())):
+                self._writer.add_scalar(f"machine_speeds/{rank}", speed, record["step"])
 
     def histograms(self, model: nn.Module, step: int) -> None:
         with writing(self._folder):

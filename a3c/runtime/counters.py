@@ -6,12 +6,12 @@ import torch
 
 from a3c.learning.network import PARTS
 
-TOTALS = (
-    *("steps", "updates", "skipped_updates", "games", "score", "score_square", "length"),
+PLAYED = (  # what the workers count, and machines tell each other
+    *("steps", "rollouts", "games", "score", "score_square", "length"),
     *("rewarded_steps", "changed_steps", "top_action_steps"),
     *("env_seconds", "act_seconds", "learn_seconds"),
-    *("rollouts", "predictions", "predicted_steps", "learner_wait"),
 )
+TOTALS = (*PLAYED, "updates", "skipped_updates", "predictions", "predicted_steps", "learner_wait")
 PER_UPDATE = (
     *("policy_loss", "value_loss", "entropy", "value_mean", "return_variance", "error_variance"),
     *("clip_fraction", "kl", "reward_scale", "staleness", "policy_lag", "grad_norm"),
@@ -19,19 +19,26 @@ PER_UPDATE = (
     *(f"grad_norm_{part}" for part in PARTS),
 )
 _COLUMNS = {name: column for column, name in enumerate(TOTALS + PER_UPDATE)}
-# The rows after the workers'. The last holds what a resumed run had counted before.
-PREDICTOR_ROW, LEARNER_ROW, _EARLIER_ROW = -3, -2, -1
+# The rows after the workers'. The last two are for other machines, and for before a resume.
+PREDICTOR_ROW, LEARNER_ROW, _ELSEWHERE_ROW, _EARLIER_ROW = range(-4, 0)
 
 
 class Counters:
     def __init__(self, workers: int) -> None:
-        self._table = torch.zeros(workers + 3, len(_COLUMNS), dtype=torch.float64).share_memory_()
+        self._table = torch.zeros(workers + 4, len(_COLUMNS), dtype=torch.float64).share_memory_()
 
     def add(self, row: int, amounts: Mapping[str, float]) -> None:
         self._table.numpy()[row, [_COLUMNS[name] for name in amounts]] += [*amounts.values()]
 
     def carry_over(self, **amounts: float) -> None:
         self.add(_EARLIER_ROW, amounts)
+
+    def played_here(self) -> list[float]:
+        """By this machine since its launch, in the order of PLAYED."""
+        return list(self._table.numpy()[:PREDICTOR_ROW, : len(PLAYED)].sum(0).tolist())
+
+    def set_played_elsewhere(self, amounts: list[float]) -> None:
+        self._table.numpy()[_ELSEWHERE_ROW, : len(PLAYED)] = amounts
 
     def totals(self) -> dict[str, float]:
         return dict(zip(_COLUMNS, self._table.sum(0).tolist(), strict=True))

@@ -55,7 +55,7 @@ class _Evaluator:
     def __init__(self, shared: Shared, folder: RunFolder, device: str, link: Link) -> None:
         self._shared, self._folder, self._link = shared, folder, link
         self.order: str | None = None  # the one that we are carrying out
-        self._rng = rng = Stream.EVALUATOR.rng(shared.settings.seed, link.life, shared.first_step)
+        self._rng = rng = shared.rng(Stream.EVALUATOR, link.life)
         self._task, make = shared.environment()
         self._policy = ModelPolicy(
             shared.local_model(device), rng if shared.settings.sample else None

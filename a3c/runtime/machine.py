@@ -11,10 +11,11 @@ import psutil
 import torch
 
 from a3c.errors import InputError
+from a3c.runtime import torchrun
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """Physical cores within our affinity mask and our cgroup's quota."""
+    """Physical cores within our affinity mask and our cgroup's quota, or our share of them."""
     cores = psutil.cpu_count(logical=False) or psutil.cpu_count() or 1
     if sys.platform != "darwin":
         allowed = psutil.Process().cpu_affinity()
@@ -26,7 +27,7 @@ def usable_cores(root: Path = Path("/")) -> int:
         words = (_read(group / "cpu.max") or version1).split()
         if len(words) == 2 and words[0].isdigit():
             cores = min(cores, math.ceil(int(words[0]) / int(words[1])))
-    return cores
+    return max(1, cores // torchrun.place().neighbours)
 
 
 def usable_memory(root: Path = Path("/")) -> int:

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 
-from a3c.learning.optimizer import learning_rate
 from a3c.runs.records import Record
 from a3c.runtime.counters import PER_UPDATE
 from a3c.runtime.shared import Shared
@@ -16,6 +15,7 @@ class Meter:
         self._shared = shared
         self._before, self.read_at = shared.counters.totals(), shared.seconds
         self._weights = shared.weights.clone()
+        self._machine_steps = shared.machine_steps.clone()
         self._recent: deque[dict[str, float]] = deque()
 
     @property
@@ -39,7 +39,7 @@ class Meter:
             "skipped_updates": int(new["skipped_updates"]),
             "games": int(totals["games"]),
             **self._recent_games(new),
-            "lr": learning_rate(shared.settings, steps, updates),
+            "lr": shared.learning_rate(),
             **means,
             "explained_variance": None if unexplained is None else 1 - unexplained,
             "weight_change": ((weights - self._weights).norm() / weights.norm()).item(),
@@ -50,6 +50,10 @@ class Meter:
         }
         if shared.settings.mode == "ga3c":
             record |= _queues(new, shared.settings.envs_per_worker)
+        if shared.place.machines > 1:
+            before, self._machine_steps = self._machine_steps, shared.machine_steps.clone()
+            taken = (self._machine_steps - before).tolist()
+            record["machine_speeds"] = [round(_ratio(n, now - self.read_at) or 0) for n in taken]
         self._before, self.read_at, self._weights = totals, now, weights
         return record
 

@@ -11,9 +11,10 @@ import torch
 from a3c.envs.packed import Packed
 from a3c.envs.task import Task, pickled
 from a3c.learning.network import ActorCritic
-from a3c.learning.optimizer import new_moments
+from a3c.learning.optimizer import learning_rate, new_moments
 from a3c.learning.returns import RewardScaler
 from a3c.runs.checkpoint import Checkpoint, Progress
+from a3c.runtime import torchrun
 from a3c.runtime.counters import Counters
 from a3c.settings import Settings
 
@@ -37,12 +38,15 @@ class Shared:
     def __init__(self, settings: Settings, start: Checkpoint) -> None:
         model = start.model
         self.settings, self.architecture = settings, model.architecture
-        self.first_step = start.step
+        self.first_step, self.place = start.step, torchrun.place()
         self.weights = model.weights.clone().share_memory_()
         moments = new_moments(settings, len(self.weights)) if settings.shared_optimizer else {}
         self.moments = {name: moment.share_memory_() for name, moment in moments.items()}
         row = torch.tensor(start.return_moments or RewardScaler.NO_MOMENTS, dtype=torch.float64)
-        self.return_moments = row.repeat(settings.workers, 1).share_memory_()
+        # A row for each worker, and a last one for all other machines.
+        rows = [row / settings.workers / self.place.machines] * settings.workers
+        self.return_moments = torch.stack([*rows, row - sum(rows)]).share_memory_()
+        self.machine_steps = torch.zeros(self.place.machines, dtype=torch.float64).share_memory_()
         self.counters = Counters(settings.workers)
         self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
@@ -58,6 +62,14 @@ class Shared:
     @seconds.setter
     def seconds(self, value: float) -> None:
         self._seconds.fill_(value)
+
+    def rng(self, stream: Stream, *identity: int) -> np.random.Generator:
+        """No resumed run and no other machine plays the same games again."""
+        return stream.rng(self.settings.seed, *identity, self.first_step, self.place.rank)
+
+    def learning_rate(self) -> float:
+        counters = self.counters
+        return learning_rate(self.settings, counters.steps, counters.updates, self.place.machines)
 
     def environment(self) -> tuple[Task, Callable[[], Packed]]:
         """This process's own copy of the task, and the function that makes its environment."""
@@ -81,7 +93,7 @@ class Shared:
 
     def snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
         self.pull(model)
-        moments = tuple(self.return_moments.mean(0).tolist())
+        moments = tuple(self.return_moments.sum(0).tolist())
         return Checkpoint(model, task, self.counters.steps, self.seconds, moments)
 
     def full_snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:

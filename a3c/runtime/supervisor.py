@@ -87,7 +87,7 @@ class Supervisor:
         """Ask these jobs to stop, and kill those that have not in time. Returns their messages."""
         news: list[Message] = []
         self._waiting = [name for name in self._waiting if name not in names]
-        for name in names:
+        for name in names if grace else ():
             self.tell(name, "stop")
         children = [self._children.pop(name) for name in names if name in self._children]
         deadline = time.monotonic() + grace

@@ -94,9 +94,6 @@ class Settings:
     passes: int = _set(1, whole(1, 100), "", "Gradient passes over each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount of future rewards.")
     tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
-    reward_tau: float | None = _set(
-        0.0, number(0, 1), "", "Lambda at a step with a reward. Only fast on Atari has its own."
-    )
     entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."

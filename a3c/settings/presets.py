@@ -13,7 +13,6 @@ CLASSIC_DEFAULTS = {
     "num_steps": 20,
     "min_batch": 40,
     "tau": 1.0,
-    "reward_tau": None,
     "rewards": "clip",
     "value_coef": 0.5,
     "reward_scaling": False,
@@ -77,7 +76,7 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int, gpu: bool = Fa
         if not atari:
             defaults |= VECTOR_DEFAULTS
     if not atari:
-        defaults |= {"rewards": "raw", "reward_tau": None}
+        defaults["rewards"] = "raw"
     return Settings(**{**defaults, **given})
 
 

@@ -1,0 +1,52 @@
+"""What torchrun tells the processes that it starts. Nothing here touches the network."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import psutil
+
+
+class Place(NamedTuple):
+    """A trainer's place among those of one run. Each counts as a machine."""
+
+    rank: int = 0
+    machines: int = 1
+    neighbours: int = 1  # trainers on this very computer, this one included
+
+
+def in_charge() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def place() -> Place:
+    names = ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")
+    return Place(*(int(os.environ[name]) for name in names)) if in_charge() else Place()
+
+
+def launcher() -> str | None:
+    """Names the torchrun that started us, which stays the same when it starts us again."""
+    parent = psutil.Process().parent()
+    return f"{parent.pid} {parent.create_time():.0f}" if parent and in_charge() else None
+
+
+@contextmanager
+def outlived_by_launcher() -> Iterator[None]:
+    """A torchrun that is killed leaves its trainer running, so take that for a SIGTERM."""
+    parent, over = os.getppid(), threading.Event()
+
+    def watch() -> None:
+        while not over.wait(0.5):
+            if os.getppid() != parent:
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+
+    if in_charge():
+        threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

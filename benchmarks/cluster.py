@@ -1,0 +1,60 @@
+"""Steps to a score, speed and traffic of several torchrun nodes on this computer. Linux only.
+
+    python benchmarks/cluster.py --nodes 2 --score 18 --seeds 1,2,3 --target-score 19 --max-time 15m
+
+Each node has a network namespace of its own and one core, which nodes share if there are too few.
+Other flags go to the trainers. Models are scored as in time_to_score.py, which gives the run
+to compare with.
+"""
+
+import json
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import lan
+import psutil
+from time_to_score import times_to
+from trial import Trial, ceiling, trainer_flags
+
+
+def run(count: int, env: str, seed: int, flags: Sequence[str], root: Path) -> tuple[Trial, float]:
+    """Gives also the bytes a second that the last node sent."""
+    words, folder = trainer_flags(env, seed, flags, root)
+    cores, before = psutil.Process().cpu_affinity(), ceiling(env)
+    with lan.nodes(count, root / f"nodes-{seed}") as nodes:
+        launched = time.time()
+        agents = [node.torchrun(words, core=cores[node.rank % len(cores)]) for node in nodes]
+        if any(agent.wait() for agent in agents):
+            raise click.ClickException("\n".join(node.output() for node in nodes))
+        seconds, sent = time.time() - launched, nodes[-1].bytes_sent()
+    trial = Trial(seed, folder, launched, seconds, [c for c in (before, ceiling(env)) if c])
+    return trial, sent / json.loads(folder.summary.read_bytes())["seconds"]
+
+
+@click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
+@click.option("--nodes", type=click.IntRange(2, 250), default=2, show_default=True)
+@click.option("--env", default="PongNoFrameskip-v4", show_default=True)
+@click.option("--score", type=float, required=True)
+@click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
+@click.option("--keep", type=Path, help="Keep the runs in this folder.")
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+def main(
+    nodes: int, env: str, score: float, seeds: str, keep: Path | None, flags: tuple[str, ...]
+) -> None:
+    if not {"--max-time", "--max-steps"} & set(flags):
+        raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
+    if reason := lan.why_not():
+        raise click.ClickException(reason)
+    with tempfile.TemporaryDirectory() as scratch:
+        root, flags = (keep or Path(scratch)).absolute(), ("--keep-every", "10s", *flags)
+        runs = [run(nodes, env, int(seed), flags, root) for seed in seeds.split(",")]
+        results = times_to(score, [trial for trial, _ in runs])
+        for (_, traffic), result in zip(runs, results, strict=True):
+            click.echo(json.dumps({**result, "sent_mb_per_second": round(traffic / 1e6, 1)}))
+
+
+if __name__ == "__main__":
+    main()
