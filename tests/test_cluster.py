@@ -1,6 +1,7 @@
 """Real torchrun nodes, each in a network namespace and a working directory of its own."""
 
 import json
+import os
 import re
 import signal
 from contextlib import suppress
@@ -19,7 +20,7 @@ HALF = "toy_envs:Half-v0"
 @pytest.fixture
 def nodes(tmp_path):
     if reason := lan.why_not():
-        pytest.skip(reason)
+        (pytest.fail if "A3C_REQUIRE_NAMESPACES" in os.environ else pytest.skip)(reason)
     with lan.nodes(2, tmp_path) as found:
         yield found
 

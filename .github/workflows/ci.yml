@@ -27,6 +27,8 @@ jobs:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Windows'
         run: choco install make --no-progress
+      - if: runner.os == 'Linux' # the tests of torchrun make network namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
         shell: bash
         env:

@@ -17,19 +17,13 @@ import gymnasium as gym  # noqa: E402
 from stable_baselines3 import PPO  # noqa: E402
 from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
 from stable_baselines3.common.evaluation import evaluate_policy  # noqa: E402
-from stable_baselines3.common.preprocessing import is_image_space  # noqa: E402
-
-
-def policy_for(space: gym.Space[object]) -> str:
-    if isinstance(space, gym.spaces.Dict):
-        return "MultiInputPolicy"
-    return "CnnPolicy" if is_image_space(space) else "MlpPolicy"
 
 
 def main(env_id: str, score: float, limit: float) -> None:
     sys.path.append(os.getcwd())
     env = gym.make(env_id)
-    model = PPO(policy_for(env.observation_space), env, seed=1)
+    several = isinstance(env.observation_space, gym.spaces.Dict)
+    model = PPO("MultiInputPolicy" if several else "MlpPolicy", env, seed=1)
     games = make_vec_env(lambda: gym.make(env_id), 10, seed=1000)
     seconds, mean = time.monotonic() - LAUNCHED, -float("inf")
     while mean < score and seconds < limit:
