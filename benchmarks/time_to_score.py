@@ -28,10 +28,6 @@ from a3c.runtime.machine import usable_cores
 GAMES, FIRST_GAMES = 30, 4
 
 
-def mean(model: Path, games: int, *, seed: int = 1, sample: bool = False) -> float:
-    return a3c.evaluate(model, num_episodes=games, seed=seed, sample=sample).mean
-
-
 def times_to(score: float, trials: Sequence[Trial], games: int = GAMES) -> list[dict[str, object]]:
     """Call it once all the runs are over, since it takes the cores."""
     workers = min(len(trials), usable_cores())
@@ -48,6 +44,9 @@ def last_poor_step(trial: Trial, score: float) -> int:
 
 
 def first_to_reach(trial: Trial, score: float, games: int) -> dict[str, object]:
+    def mean(model: Path, games: int, *, seed: int = 1, sample: bool = False) -> float:
+        return a3c.evaluate(model, env=trial.env, num_episodes=games, seed=seed, sample=sample).mean
+
     best, poor = trial.folder.best, last_poor_step(trial, score)
     snapshots = trial.folder.snapshot(0).parent.glob("*.dat")
     saved = [*(path for path in snapshots if checkpoint.load(path).step > poor), best]

@@ -21,6 +21,7 @@ from a3c.runtime.machine import usable_cores
 
 @dataclass(frozen=True)
 class Trial:
+    env: str
     seed: int
     folder: RunFolder
     launched: float  # by time.time(), to compare with the times of the run's files
@@ -34,7 +35,7 @@ class Trial:
         launched = time.time()
         subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
         seconds = time.time() - launched
-        return cls(seed, folder, launched, seconds, [c for c in (before, ceiling(env)) if c])
+        return cls(env, seed, folder, launched, seconds, [c for c in (before, ceiling(env)) if c])
 
     def readings(self) -> list[records.Record]:
         found = records.read(self.folder.metrics)
