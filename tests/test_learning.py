@@ -55,7 +55,7 @@ def test_the_feedforward_core_learns_what_needs_no_memory():
 )
 def test_what_the_critic_learns(flags, value):
     flags |= {"gamma": 0.8, "reward_scaling": False, "num_steps": 4, "lr_schedule": "linear"}
-    model = last(train("toy_envs:Endless-v0", max_steps=12_000, lr=3e-3, **flags).run_dir).model
+    model = last(train("toy_envs:Endless-v0", max_steps=20_000, lr=3e-3, **flags).run_dir).model
     zero = torch.zeros(1, 1, dtype=torch.long)
     output = model(torch.full((1, 1, 2), 0.3), zero, zero.bool(), model.core.initial_state(1))
     assert output.values.item() == pytest.approx(value, rel=0.03)

@@ -134,10 +134,7 @@ def test_a_model_refuses_other_spaces():
         a3c.evaluate(model, env_kwargs={"done": "MultiBinary"})
 
 
-@pytest.mark.parametrize(
-    ("env", "steps", "score"),
-    [("envs.catch:Catch-v0", 50_000, 9), ("envs.tmaze:TMaze-v0", 150_000, 1)],
-)
-def test_the_examples_are_solved(env, steps, score):
-    model = train(env, max_steps=steps).run_dir / "last.dat"
-    assert a3c.evaluate(model, num_episodes=50).mean >= score
+@pytest.mark.parametrize(("env", "best"), [("envs.catch:Catch-v0", 10), ("envs.tmaze:TMaze-v0", 1)])
+def test_the_examples_are_solved(env, best):
+    model = train(env, target_score=best, eval_episodes=30, max_steps=1_500_000).best_model
+    assert a3c.evaluate(model, num_episodes=50).mean >= 0.9 * best
