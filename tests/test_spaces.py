@@ -136,5 +136,5 @@ def test_a_model_refuses_other_spaces():
 
 @pytest.mark.parametrize(("env", "best"), [("envs.catch:Catch-v0", 10), ("envs.tmaze:TMaze-v0", 1)])
 def test_the_examples_are_solved(env, best):
-    model = train(env, target_score=best, eval_episodes=30, max_steps=1_500_000).best_model
+    model = train(env, target_score=best, max_steps=1_500_000).best_model
     assert a3c.evaluate(model, num_episodes=50).mean >= 0.9 * best
