@@ -10,7 +10,7 @@ from pathlib import Path
 import lan
 import psutil
 import pytest
-from helpers import last, records_of, wait_for
+from helpers import last, records_of, train, wait_for
 
 import a3c
 
@@ -131,6 +131,13 @@ def test_trainers_on_one_computer_share_its_cores_and_say_so(monkeypatch):
     plan = new_run({"env": "CartPole-v1"}, {})
     assert plan.settings.workers == max(1, cores // 2)
     assert "--nproc-per-node 1" in plan.warnings["shared_cores"]
+
+
+def test_two_calls_under_one_torchrun_are_two_runs(monkeypatch):
+    variables = {"TORCHELASTIC_RUN_ID": "x", "RANK": 0, "WORLD_SIZE": 1, "LOCAL_WORLD_SIZE": 1}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    assert train(lr=1e-3).run_dir != train(lr=1e-4).run_dir
 
 
 def test_one_machine_opens_no_port(nodes):

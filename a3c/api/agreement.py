@@ -44,7 +44,8 @@ def agree(place: Place, given: dict[str, Any], prepare: Callable[[], Plan]) -> P
             if place.rank == 0:
                 plan = prepare()
                 checkpoint.save(plan.start, file)
-                offer = [plan.given, file.read_bytes()]
+                # The default rate follows --workers, which may differ.
+                offer = [plan.given | {"lr": plan.settings.lr}, file.read_bytes()]
         dist.broadcast_object_list(offer)
         settled, content = offer
         with _shared_errors():

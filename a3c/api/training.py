@@ -15,7 +15,7 @@ from typing import Any
 from a3c.api.agreement import agree
 from a3c.api.plan import Plan, find_run, new_run, resumed_run
 from a3c.envs.ids import canonical, file_stem
-from a3c.envs.task import Env, register_function
+from a3c.envs.task import Env, id_for
 from a3c.errors import InputError
 from a3c.modes import JOBS, cluster
 from a3c.runs import checkpoint
@@ -60,14 +60,14 @@ def train(
     anything starts, RunError if the run fails, and SystemExit after saving on SIGTERM or SIGHUP.
     """
     launched = time.monotonic()
-    typed = parse({**flags, "env": register_function(env) if callable(env) else env})
+    typed = parse({**flags, "env": id_for(env)})
     from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else {}
     from_file.pop("run_name", None)
     place = torchrun.place()
 
     with ExitStack() as stack:
         stack.enter_context(machine.one_thread())
-        stack.enter_context(torchrun.outlived_by_launcher())
+        stack.enter_context(torchrun.training())
         prepare = functools.partial(_prepare, typed, from_file, resume, stack)
         plan = agree(place, from_file | typed, prepare) if place.machines > 1 else prepare()
         request = stack.enter_context(stop_requests())

@@ -4,6 +4,7 @@ This is local SGD (Stich, 2019) in the background. No worker ever waits for the 
 """
 
 import functools
+import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -23,7 +24,8 @@ from a3c.runtime.torchrun import Place
 NAME = "averager"
 _PERIOD = 0.25  # seconds between averages, at least
 _CORE_SHARE = 0.05  # of one core at most, so a large model is averaged less often
-_MEETING_SECONDS = 300
+_MEETING_SECONDS, _QUIET_SECONDS = 300, 10
+_GOING_ON = "torchrun goes on from the last save if it has --max-restarts left; so does --resume."
 
 
 def job(shared: Shared, launch: str) -> Job:
@@ -33,7 +35,7 @@ def job(shared: Shared, launch: str) -> Job:
 def average(shared: Shared, launch: str, link: Link) -> None:
     """Until rank 0 is told to stop. Any other machine that stops has left, and the run fails."""
     if link.life:
-        raise RunError("The averager died, and a group of machines cannot be joined twice.")
+        raise RunError(f"The averager died, and cannot join the other machines twice. {_GOING_ON}")
     place, timeout = shared.place, 2 / 3 * shared.settings.hang_timeout
     with _group(_store(timeout), f"{launch}/{NAME}", place, timeout):
         while not (link.order and place.rank):
@@ -89,11 +91,14 @@ def meeting(place: Place) -> Iterator[str]:
 
 
 def _take(store: Store, key: str, writer: int) -> str:
-    deadline = time.monotonic() + _MEETING_SECONDS
+    began, told = time.monotonic(), False
     with _losses_explained():
         while not store.check([key]):  # torch's own wait is deaf to Ctrl-C
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > _MEETING_SECONDS:
                 raise RunError(f"Machine {writer} has not turned up in {_MEETING_SECONDS} s.")
+            if waited > _QUIET_SECONDS and not told:
+                print(f"Waiting for machine {writer}. Look at its output.", file=sys.stderr)
+                told = True
             time.sleep(0.05)
         value = store.get(key).decode()
         store.delete_key(key)
@@ -130,7 +135,6 @@ def _losses_explained() -> Iterator[None]:
         if not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
             raise
         raise RunError(
-            "Another machine has died, hangs or cannot be reached. torchrun starts again from the "
-            "last save if it has --max-restarts left; so does --resume. If the machines never met, "
+            f"Another machine has died, hangs or cannot be reached. {_GOING_ON} If they never met, "
             f"set GLOO_SOCKET_IFNAME to their network's interface. torch says: {error!s:.300}"
         ) from None

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import psutil
 
+_calls = 0
+
 
 class Place(NamedTuple):
     """A trainer's place among those of one run. Each counts as a machine."""
@@ -28,14 +30,18 @@ def place() -> Place:
 
 
 def launcher() -> str | None:
-    """Names the torchrun that started us, which stays the same when it starts us again."""
+    """Names the torchrun that started us, and which of our script's calls of `train` this is.
+    Both stay the same when it starts us again."""
     parent = psutil.Process().parent()
-    return f"{parent.pid} {parent.create_time():.0f}" if parent and in_charge() else None
+    return f"{parent.pid} {parent.create_time():.0f} {_calls}" if parent and in_charge() else None
 
 
 @contextmanager
-def outlived_by_launcher() -> Iterator[None]:
-    """A torchrun that is killed leaves its trainer running, so take that for a SIGTERM."""
+def training() -> Iterator[None]:
+    """Around each call of `train`. A torchrun that is killed leaves its trainer running, so take
+    that for a SIGTERM."""
+    global _calls
+    _calls += 1
     parent, over = os.getppid(), threading.Event()
 
     def watch() -> None:
