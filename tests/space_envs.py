@@ -28,7 +28,10 @@ SEEN = {
     "tiny numbers": numbers(0, 1e-9),
     "huge numbers": numbers(1e9, 1e7),
     "a scalar": (Box(0, 1, ()), lambda coin, rng: np.float32(coin)),
-    "a table": (Box(0, 9, (2, 3), int), lambda coin, rng: np.array([[1, 2, 3], [4, 5, coin]])),
+    "a table": (
+        Box(-np.inf, np.inf, (4, 4), np.float64),
+        lambda coin, rng: np.array([[1000 * rng.random(), coin, 0, 0] for _ in range(4)]),
+    ),
     "Discrete": (Discrete(4, start=-2), lambda coin, rng: -2 + coin + 2 * rng.integers(2)),
     "MultiDiscrete": (MultiDiscrete([3, 2]), lambda coin, rng: np.array([rng.integers(3), coin])),
     "MultiBinary": (MultiBinary(2), lambda coin, rng: np.array([coin, rng.integers(2)], np.int8)),
@@ -92,6 +95,11 @@ class OldStep(Guess):
         return self.toss(), 0.0, False, {}
 
 
+class NoReturn(Guess):
+    def step(self, action):
+        pass
+
+
 class OldReset(Guess):
     def reset(self):
         return self.toss()
@@ -106,5 +114,5 @@ class NotAnEnv:
     observation_space = action_space = Discrete(2)
 
 
-for each in (Guess, OldStep, OldReset, NoInfo, NotAnEnv):
+for each in (Guess, OldStep, NoReturn, OldReset, NoInfo, NotAnEnv):
     gym.register(f"{each.__name__}-v0", each)

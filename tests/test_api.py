@@ -34,6 +34,15 @@ def test_a_function_can_make_the_environment():
     assert result.best_score == a3c.evaluate(result.best_model, num_episodes=2).mean == 30
 
 
+def test_a_model_plays_through_any_function_whose_spaces_fit():
+    model = train().best_model
+    assert a3c.evaluate(model, env=lambda: toy_envs.Match(0, 3), num_episodes=2).mean == 30
+    with pytest.raises(a3c.InputError, match="is for 2 actions"):
+        a3c.evaluate(model, env=toy_envs.Half)
+    with pytest.raises(a3c.InputError, match="lambda: gym"):
+        train(toy_envs.Match())
+
+
 def test_two_functions_are_two_tasks_and_see_the_callers_variables(monkeypatch):
     results = []
     for times in (1, 2):

@@ -44,6 +44,17 @@ def test_runs_that_differ_only_in_seed_make_one_band():
     np.testing.assert_allclose(found[0].band("score", by_time=True).x, [20, 30])
 
 
+def test_a_short_run_and_a_late_first_score_do_not_bend_the_mean():
+    run("a", [-50, 0, 10, 20])
+    run("b", [None, 2, 12, 22])
+    run("c", [7])
+    Path("logs", f"{PONG}_log").touch()
+    for paths in ([Path("logs")], Path("logs").glob("*")):
+        band = groups(*paths)[0].band("score", by_time=False)
+        assert band.x.tolist() == [2000, 3000, 4000] and band.mean.tolist() == [1, 11, 21]
+        assert band.tails[0].tolist() == [[1000], [7]]
+
+
 def test_what_a_resume_undid_is_not_drawn():
     folder = run("a", [1, 2, 99])
     write(folder, kind="event", event="run_started", step=2000, time=20)

@@ -103,7 +103,7 @@ def test_an_image_is_packed_the_same_with_its_channels_first_or_last():
         for each in (np.moveaxis(pixels, 2, 0), pixels)
     )
     np.testing.assert_array_equal(first, after)
-    np.testing.assert_allclose(after, pixels.reshape(64, 2, 32, 2, 5).mean((1, 3)).ravel())
+    np.testing.assert_allclose(after, pixels.reshape(64, 2, 64, 5).mean(1).ravel())
 
 
 @pytest.mark.parametrize(
@@ -118,6 +118,7 @@ def test_an_image_is_packed_the_same_with_its_channels_first_or_last():
         ("Guess", {"done": "Dict"}, "TransformAction"),
         ("OldStep", {}, "terminated, truncated, info"),
         ("OldReset", {}, "seed=None"),
+        ("NoReturn", {}, "returns None"),
         ("NoInfo", {}, "returns no info"),
         ("NotAnEnv", {}, "Derive it from gymnasium.Env"),
     ],

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import cv2
+import gymnasium as gym
 import imageio_ffmpeg
 import numpy as np
 import psutil
@@ -14,6 +15,7 @@ import pytest
 from helpers import MATCH, PONG, saved, wait_for
 
 import a3c
+from envs.catch import Catch
 
 CATCH = "envs.catch:Catch-v0"
 EVAL = [sys.executable, "-m", "a3c", "eval", "model.dat"]
@@ -116,6 +118,17 @@ def test_a_video_that_cannot_be_made_leaves_the_old_file(cli, env, name, cause):
     Path(name).write_text("precious")
     status, _, err = cli("eval", "model.dat", "--video", name)
     assert status == 2 and cause in err and Path(name).read_text() == "precious"
+
+
+def test_a_game_that_breaks_half_way_leaves_the_old_video():
+    def broken(render_mode=None):
+        return gym.wrappers.TransformReward(Catch(render_mode=render_mode), lambda reward: 1 / 0)
+
+    saved(CATCH)
+    Path("old.mp4").write_text("precious")
+    with pytest.raises(a3c.RunError, match="ZeroDivisionError"):
+        a3c.evaluate("model.dat", env=broken, video="old.mp4")
+    assert Path("old.mp4").read_text() == "precious" and not list(Path().glob(".*"))
 
 
 def test_a_missing_extra_names_its_install_command(cli, monkeypatch):

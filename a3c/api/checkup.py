@@ -95,7 +95,8 @@ def _environment(plan: Plan, problems: list[str]) -> Iterator[str]:
         with Shared(plan.settings, plan.start).environment()[1]() as env:
             samples.append(play_randomly(env, seed=plan.settings.seed))
     seen, rewards = samples[0].observations, samples[0].rewards
-    yield f"Observations: {architecture.observations}. Actions: {architecture.actions}"
+    if task.rules:  # any other environment's first line has said it
+        yield f"Observations: {architecture.observations}"
 
     steps, paid = len(rewards), np.count_nonzero(rewards)
     yield f"Rewards in {paid:,} of {steps:,} random steps: {min(rewards):g} to {max(rewards):g}"

@@ -18,7 +18,7 @@ from a3c.api.matching import adapt, check_fit, skip_warning
 from a3c.envs.crops import config_warnings
 from a3c.envs.ids import canonical, file_stem
 from a3c.envs.scores import reference_scores
-from a3c.envs.task import Env, guarded, register_function
+from a3c.envs.task import Env, guarded, id_for
 from a3c.errors import RunError
 from a3c.learning.network import ActorCritic
 from a3c.learning.policy import ModelPolicy
@@ -81,9 +81,7 @@ class Match:
 
     def __init__(self, model: Model | None, flags: dict[str, Any]) -> None:
         env = flags.get("env")
-        typed = parse(
-            {**flags, "env": register_function(env) if callable(env) else env}, EVAL_OPTIONS
-        )
+        typed = parse({**flags, "env": id_for(env)}, EVAL_OPTIONS)
         given = {name: typed.get(name, option.default) for name, option in EVAL_OPTIONS.items()}
         env = given["env"] and canonical(given["env"])
         if model is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from a3c.envs.crops import crop_for
-from a3c.envs.ids import atari_id
+from a3c.envs.ids import atari_id, names_a_function
 from a3c.envs.packed import Packed
 from a3c.envs.task import Task, guarded
 from a3c.errors import InputError
@@ -29,7 +29,7 @@ def adapt(
     max_episode_length: int | None = None,
 ) -> Task:
     """A model's own task, with the changes that the user asked for."""
-    if env and _game(env) != _game(task.id):
+    if env and not names_a_function(env) and _game(env) != _game(task.id):
         raise InputError(
             f"The model was trained on {task.id}, and cannot play {env}. Drop --env, or take "
             "another model."
@@ -70,4 +70,4 @@ def skip_warning(task: Task) -> str | None:
 def _game(env_id: str) -> str:
     """Ids of one game, such as Pong-v0 and ALE/Pong-v5, can share a model."""
     atari = atari_id(env_id)
-    return atari.game if atari else re.sub(r"^.*:|-v\d+$|\.[0-9a-f]{8}$", "", env_id)
+    return atari.game if atari else re.sub(r"^.*:|-v\d+$", "", env_id)

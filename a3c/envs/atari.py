@@ -124,9 +124,14 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
         return observation, reward, self.ale.game_over(), False, {"life_lost": life_lost}
 
     def render(self) -> Any:
-        """Games draw some objects on alternate frames only, so a picture holds the last two."""
+        """Games draw some objects on alternate frames only, so each pixel is from whichever of
+        the last two stands out more."""
         screen = self.ale.getScreenRGB()
-        return screen if self._earlier_screen is None else np.maximum(screen, self._earlier_screen)
+        if self._earlier_screen is None:
+            return screen
+        background = np.median(screen[::8, ::8], axis=(0, 1)).astype(np.int16)
+        now, before = (np.abs(each - background).sum(2) for each in (screen, self._earlier_screen))
+        return np.where((before > now)[..., None], self._earlier_screen, screen)
 
     def _skip(self) -> int:
         skips = self._rules.skips

@@ -4,6 +4,7 @@ import difflib
 import functools
 import importlib
 import os
+import re
 import sys
 from dataclasses import dataclass
 
@@ -50,6 +51,11 @@ def atari_id(env_id: str) -> AtariId | None:
     return _atari_ids().get(env_id.lower())
 
 
+def names_a_function(env_id: str) -> bool:
+    """Whether it has the form of the ids that `id_for` makes up."""
+    return bool(re.fullmatch(r"\w+\.\w+(\.[0-9a-f]{8})?", env_id))
+
+
 def canonical(env_id: str) -> str:
     """The proper spelling of an id that the user typed. Imports the module of a `module:Id`."""
     if atari := atari_id(env_id):
@@ -76,6 +82,11 @@ def registered(env_id: str) -> EnvSpec:
     matches = [spec for known, spec in others.items() if known.lower() == name.lower()]
     if matches:
         return others.get(name, matches[0])
+    if names_a_function(env_id):
+        raise InputError(
+            f"{env_id!r:.200} is no environment's id. If a Python function made the environment, "
+            "hand it over again: a3c.evaluate(model, env=function)."
+        )
     atari = [entry.id for entry in _atari_ids().values() if not entry.id.endswith("-v3")]
     spellings = {known.lower(): known for known in [*atari, *others]}
     near = difflib.get_close_matches(name.lower()[:200], spellings, n=4, cutoff=0.4)
@@ -91,6 +102,8 @@ def file_stem(env_id: str) -> str:
 
 
 def _import(module: str) -> None:
+    if module.endswith(".py"):
+        raise InputError(f"{module!r} is a file's name. Drop the .py, as in an import statement.")
     if not all(part.isidentifier() for part in module.split(".")):
         raise InputError(f"{module!r} is not a module's name. Write it as in an import statement.")
     # An installed command does not look in the working directory by itself.

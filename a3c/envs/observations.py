@@ -43,8 +43,7 @@ class Part(NamedTuple):
         if self.kind != "image":
             return (sum(count for _, count in self.ranges) or math.prod(self.shape),)
         *sides, channels = self.image_shape
-        shrink = min(1, LONGEST_SIDE / max(sides))
-        return (*(max(1, round(side * shrink)) for side in sides), channels)
+        return (*(min(side, LONGEST_SIDE) for side in sides), channels)
 
     def pack(self, observation: Any) -> np.ndarray:
         try:
@@ -101,7 +100,8 @@ class Observations:
         if count > _MOST_NUMBERS:
             raise InputError(
                 f"An observation makes {count:,} inputs, and the limit is {_MOST_NUMBERS:,}. Each "
-                "value of a Discrete is an input of its own, so give an amount as a Box."
+                "value of a Discrete is an input of its own, so give an amount as a Box. An image "
+                f"does not count, if it has finite bounds and at most {_MOST_CHANNELS} channels."
             )
         return found
 
@@ -146,7 +146,7 @@ def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
         yield Part("choices", np.shape(counts), path, tuple(ranges))
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         image = Part("image", tuple(map(int, space.shape)), path)
-        yield image if _is_image(image) else image._replace(kind="numbers")
+        yield image if _is_image(image, space) else image._replace(kind="numbers")
     else:
         raise InputError(
             f"{_name(path)} is a {type(space).__name__}, which a3c cannot take. Make it a Box, "
@@ -155,7 +155,7 @@ def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
         )
 
 
-def _is_image(part: Part) -> bool:
+def _is_image(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
     if len(part.shape) > 3 and max(part.shape) > _MOST_CHANNELS:
         raise InputError(
             f"{_name(part.path)} has the shape {part.shape}, and an image has at most three axes. "
@@ -163,6 +163,11 @@ def _is_image(part: Part) -> bool:
         )
     if len(part.shape) not in (2, 3):
         return False
+    if len(part.shape) == 2 and isinstance(space, spaces.Box):
+        # Pixels all have one range. A table's columns do not, and each needs a scale of its own.
+        bounds = np.unique([space.low, space.high])
+        if len(bounds) > 2 or not np.isfinite(bounds).all():
+            return False
     *sides, channels = part.image_shape
     return min(sides) >= _SHORTEST_SIDE and channels <= _MOST_CHANNELS
 

@@ -31,7 +31,9 @@ def make_other(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
                 raise cannot_draw(spec.id) from None
             raise InputError(f"--env-kwargs: {spec.id} takes no argument {refused[0]!r}.") from None
         if "gymnasium.Env" in str(error) or "Gym is incompatible" in str(error):
-            raise InputError(f"{spec.id} is not a Gymnasium environment. {_NEW_CLASS}") from None
+            raise InputError(
+                f"{spec.id} makes no single Gymnasium environment. {_NEW_CLASS}"
+            ) from None
         raise
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), gym.Space):
@@ -62,6 +64,8 @@ class _Checked(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
+        if not isinstance(result, tuple | list):
+            raise InputError(f"This step() returns {result!r:.80}. {_NEW_STEP}")
         if len(result) != 5:
             raise InputError(f"This step() returns {len(result)} values, and not 5. {_NEW_STEP}")
         observation, reward, over, cut, info = result

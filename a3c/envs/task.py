@@ -103,10 +103,17 @@ class Task:
         return functools.partial(_make_other, spec, kwargs, self.episode_cap)
 
 
-def register_function(make: Callable[[], Env]) -> str:
+def id_for(env: object) -> object:
+    """What a caller gave as `env`, with an id in place of a function."""
+    if isinstance(env, gym.Env | gym.vector.VectorEnv):
+        raise InputError("env must be an id, or a function such as `lambda: gym.make(...)`.")
+    return _register(env) if callable(env) else env
+
+
+def _register(make: Callable[[], Env]) -> str:
     """Give an id, for the life of this process, to a function that makes an environment."""
-    name = re.sub(r"\W", "", getattr(make, "__name__", "custom"))
-    spec = EnvSpec("Unnamed", entry_point=lambda **kwargs: make(**kwargs))
+    name = re.sub(r"\W", "", getattr(make, "__name__", "")) or "custom"
+    spec = EnvSpec(name, entry_point=lambda **kwargs: make(**kwargs))
     with guarded(name), make_other(spec, {}) as env:
         env_id = f"{type(env.unwrapped).__name__}.{name}"
     # Two lambdas, closures or partials may well be two tasks, which must not share a best model.

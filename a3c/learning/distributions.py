@@ -77,8 +77,8 @@ class Gaussian:
     """A mean and a log standard deviation for each number, both from the state, as in the A3C
     paper. A sample is clipped only on its way to the environment, so its density is this one."""
 
-    # The spread starts half-way, in the logarithm. Past the bounds more of it would cost nothing,
-    # and earn an entropy bonus for ever.
+    # The spread starts at 0.6 of its limit. Past the bounds more of it would cost nothing, and earn
+    # an entropy bonus for ever.
     _LOG_STD_LOW, _LOG_STD_HIGH, _START = -4.0, 0.0, 2.0
 
     def __init__(self, size: int) -> None:

@@ -52,7 +52,7 @@ def plot(paths: Sequence[Path], output: Path, *, evaluation: bool, health: bool)
     matplotlib = optional("matplotlib", "plot")
     score = EVALUATION if evaluation else "score"
     runs = [Run.read(folder, [score, *_HEALTH]) for folder in curves.folders(paths)]
-    if not health and not any(len(run.series[score]) for run in runs):
+    if not (runs := [run for run in runs if health or len(run.series[score])]):
         raise InputError("There is no score to draw yet: no game has ended. Try again later.")
     make_writable_folder(output.parent, "--output")
 
@@ -88,7 +88,7 @@ def _draw_env(figure: Any, env: str, groups: list[Group], score: str, health: bo
         axes = figure.add_subplot(grid[1 + index // 4, index % 4])
         _draw(axes, groups, metric, by_time=False, ticks=3)
         axes.set_title(title, fontsize=9)
-        if metric in _LOGARITHMIC and axes.dataLim.y1 > 10 * axes.dataLim.y0 > 0:
+        if metric in _LOGARITHMIC and axes.dataLim.y1 > 100 * axes.dataLim.y0 > 0:
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter("")

@@ -52,6 +52,14 @@ class Video:
                 raise RunError(f"Cannot write {self.path}. ffmpeg says: {said[-300:]}")
             self._draft.replace(self.path)
 
+    def abandon(self) -> None:
+        ffmpeg, self._ffmpeg = self._ffmpeg, None
+        if ffmpeg:
+            with self._errors, self._writer:
+                ffmpeg.kill()
+                ffmpeg.communicate()
+            self._draft.unlink(missing_ok=True)
+
     def _start(self, picture: np.ndarray, rate: float) -> "subprocess.Popen[bytes]":
         height, width, _ = picture.shape
         kind = self.path.suffix.lower()

@@ -56,6 +56,11 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         with self._open:
             self._finish_game()
 
+    def __exit__(self, *failure: Any) -> bool:
+        if self._video and isinstance(failure[1], Exception):  # which Ctrl-C is not
+            self._video.abandon()
+        return super().__exit__(*failure)
+
     @property
     def _shown(self) -> bool:
         return (self._games - 1) % self._every == 0

@@ -27,7 +27,7 @@ class Band(NamedTuple):
     mean: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    tails: list[np.ndarray]  # [2, N] for each run: its own curve, past where the first one ends
+    tails: list[np.ndarray]  # [2, N] each: the parts of the runs' own curves that are outside it
 
 
 @dataclass(frozen=True)
@@ -59,20 +59,26 @@ class Group:
     runs: list[Run]
 
     def band(self, metric: str, *, by_time: bool) -> Band | None:
-        """The mean and the range of the runs, for as long as they all last: a mean that went on
-        without those that have ended would jump."""
+        """The mean and the range of the runs, where they all have values: a mean that went on
+        without some would jump. A run that is under half the usual length stays out of it."""
         curves = [s[:, [int(by_time), 2]] for run in self.runs if len(s := run.series[metric])]
         if not curves:
             return None
         longest = max(curve[:, 0].max() for curve in curves)
         thin = [_thinned(curve, longest) for curve in curves]
-        grid = np.unique(np.concatenate([x for x, _ in thin]))
-        shared = grid[grid <= min(x[-1] for x, _ in thin)]
-        values = np.array([np.interp(shared, x, y, left=np.nan) for x, y in thin])
-        rest = [grid[(shared[-1] <= grid) & (grid <= x[-1])] for x, _ in thin]
-        tails = [np.array([at, np.interp(at, *own)]) for at, own in zip(rest, thin, strict=True)]
-        summary = (each(values, 0) for each in (np.nanmean, np.nanmin, np.nanmax))
-        return Band._make([shared, *summary, tails])
+        least = np.median([x[-1] for x, _ in thin]) / 2
+        full = [(x, y) for x, y in thin if x[-1] >= least]
+        first, last = max(x[0] for x, _ in full), min(x[-1] for x, _ in full)
+        grid = np.unique(np.concatenate([x for x, _ in full]))
+        shared = grid[(first <= grid) & (grid <= last)]
+        values = np.array([np.interp(shared, x, y) for x, y in full])
+        tails = [np.array(curve) for curve in thin if curve[0][-1] < least]
+        for x, y in full:
+            own = grid[(x[0] <= grid) & (grid <= x[-1])]
+            tails += [
+                np.array([at, np.interp(at, x, y)]) for at in (own[own >= last], own[own <= first])
+            ]
+        return Band(shared, values.mean(0), values.min(0), values.max(0), tails)
 
 
 def _thinned(curve: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
@@ -83,14 +89,15 @@ def _thinned(curve: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def folders(paths: Sequence[Path]) -> list[RunFolder]:
-    """A path is a run's folder, or a file in it, or logs/<Env> for all the runs there."""
+    """A path is a run's folder, or a file in it, or logs/<Env> or logs for all the runs there."""
     found: dict[Path, RunFolder] = {}
     for path in paths:
-        own = RunFolder(path.parent if path.is_file() else path)
-        candidates = [own] if own.metrics.exists() else map(RunFolder, sorted(path.glob("*")))
-        if not (runs := [run for run in candidates if run.metrics.exists()]):
-            raise InputError(f"There is no run at {path}. A run is a folder in logs/<Env>/.")
+        below = [path.parent] if path.is_file() else [path, *path.glob("*"), *path.glob("*/*")]
+        runs = [run for run in map(RunFolder, sorted(below)) if run.metrics.exists()]
         found |= {run.path.resolve(): run for run in runs}
+    # `logs/*` names text logs too, which do no harm beside real runs.
+    if wrong := [path for path in paths if not (found and path.exists())]:
+        raise InputError(f"There is no run at {wrong[-1]}. A run is a folder in logs/<Env>/.")
     return list(found.values())
 
 
