@@ -90,10 +90,10 @@ class Optimizer:
 
 
 def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 1) -> float:
-    """The rate for the next update, after so many steps and updates by all workers together."""
-    factor = min(1.0, (updates + 1) / recipe_for(settings).warmup_updates)
-    # Averaging divides each machine's progress by their number, and its noise by the root of it.
-    factor *= min(machines, math.sqrt(2 * machines), _MOST_GAIN)
+    """The rate for the next update, after so many steps in all, and updates on this machine."""
+    factor = min(1.0, (machines * updates + 1) / recipe_for(settings).warmup_updates)
+    # Averaging divides the noise of the machines' steps by the root of their number.
+    factor *= min(math.sqrt(machines), _MOST_GAIN)
     if settings.lr_schedule == "decay":
         factor /= math.sqrt(1 + steps / _DECAY_STEPS)
     elif settings.lr_schedule != "constant":
