@@ -3,12 +3,17 @@
 import json
 import re
 import runpy
+import textwrap
 
+import pytest
 from helpers import ROOT
 
 from a3c.cli import COMMANDS
 from a3c.runs.diagnosis import RULES
 from a3c.runtime.counters import PER_UPDATE
+from a3c.settings import flag
+from a3c.settings.evaluation import EVAL_OPTIONS
+from a3c.settings.fields import OPTIONS
 
 
 def page(name):
@@ -20,6 +25,27 @@ def test_every_flag_is_documented():
         for option in COMMANDS[name].params:
             if option.name not in ("model", "runs", "version"):
                 assert all(f"`{spelling}" in page("cli.md") for spelling in option.opts)
+
+
+@pytest.mark.parametrize(("section", "options"), [("Training", OPTIONS), ("eval", EVAL_OPTIONS)])
+def test_the_flag_reference_agrees_with_the_settings(section, options):
+    text = page("cli.md").split(f"\n## {section}\n")[1].split("\n## ")[0].replace("\\|", "/")
+    rows = re.findall(r"^\| `(--[^`]+)` \|(.*?)\|(.*?)\|", text, re.MULTILINE)
+    found = {usage.split()[0]: (usage, a.strip("` "), b.strip()) for usage, a, b in rows}
+    for name, (default, kind, short, _) in options.items():
+        usage = flag(name) if kind.bare else f"{flag(name)} {kind.metavar.replace('|', '/')}"
+        shown = "" if default is None else str(default[0] if kind.many else default)
+        assert found.pop(flag(name)) == (usage, short, {"workers": "usable cores"}.get(name, shown))
+    assert set(found) <= {opt for each in COMMANDS.values() for p in each.params for opt in p.opts}
+
+
+def test_the_page_on_the_paper_quotes_and_names_real_code():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "a3c").rglob("*.py"))
+    (loop,) = re.findall(r"```python\n(.*?)```", page("algorithm.md"), re.DOTALL)
+    assert textwrap.indent(loop, "    ") in source
+    for owner, member in re.findall(r"`([A-Z]\w+)\.(\w+)`", page("algorithm.md")):
+        body = re.split(r"\n\n\n", source.split(f"\nclass {owner}:")[1])[0]
+        assert re.search(rf"(def |self\.){member}\b", body), (owner, member)
 
 
 def test_every_metric_and_warning_is_documented():
@@ -35,7 +61,7 @@ def test_every_counter_that_is_averaged_is_documented():
 
 
 def test_links_lead_somewhere():
-    for path in [ROOT / "README.md", ROOT / "envs/README.md", *(ROOT / "docs").glob("*.md")]:
+    for path in [*ROOT.glob("*.md"), ROOT / "envs/README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text("utf-8")):
             assert (path.parent / target).exists(), (path, target)
 
