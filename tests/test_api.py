@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import toy_envs
-from helpers import train, wait_for
+from helpers import PONG, saved, train, wait_for
 
 import a3c
 from a3c.envs.task import guarded
@@ -84,3 +84,13 @@ def test_help_and_version_need_no_torch():
     code += "main(['--help']); assert 'torch' not in sys.modules"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert a3c.__version__ in out.stdout and "--gpu-ids" in out.stdout
+
+
+def test_loading_a_model_does_not_import_torchs_compiler():
+    """It takes seconds, in every process that opens a checkpoint."""
+    saved(PONG, "fast.dat")
+    saved(PONG, "classic.dat", preset="classic")
+    saved("CartPole-v1", "vector.dat")
+    code = "import sys, a3c; [a3c.load(path) for path in sys.argv[1:]]; "
+    code += "assert 'torch._dynamo' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, *Path().glob("*.dat")], check=True)

@@ -49,10 +49,10 @@ class PatchEncoder(Encoder):
         axis = [index / 9.5 - 1 for index in range(20)]
         rows = [axis * 20, sorted(axis * 20), [1.0] * 400]  # x, y and 1 for each patch
         self.register_buffer("coordinates", torch.tensor(rows), persistent=False)
-        # The 3 x 3 slowest cosine waves over the 9 x 9 grid.
-        along = torch.tensor(
-            [[math.cos((i + 0.5) * k * math.pi / 9) for i in range(9)] for k in range(3)]
-        )
+        # The 3 x 3 slowest cosine waves over the 9 x 9 grid. The device is named, because a model
+        # is sized on the meta device, where arithmetic takes seconds to import torch's compiler.
+        cosines = [[math.cos((i + 0.5) * k * math.pi / 9) for i in range(9)] for k in range(3)]
+        along = torch.tensor(cosines, device="cpu")
         self.register_buffer("waves", F.normalize(torch.kron(along, along)), persistent=False)
 
     def initialise(self) -> None:
