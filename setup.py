@@ -7,13 +7,17 @@ from setuptools import setup
 from setuptools.command.build_py import build_py
 
 
-class BuildWithCrops(build_py):
-    """config.json is at the root, where people edit it; an installed copy needs it as well."""
+class BuildWithData(build_py):
+    """The crops and the models are at the root, where people look; an installed copy needs them."""
 
     def run(self) -> None:
         super().run()
-        if not self.editable_mode:
-            shutil.copyfile("config.json", Path(self.build_lib, "a3c", "data", "config.json"))
+        if self.editable_mode:
+            return
+        for path in [Path("config.json"), *Path("trained_models/pretrained").glob("*.dat")]:
+            target = Path(self.build_lib, "a3c", "data", path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
 
 
-setup(cmdclass={"build_py": BuildWithCrops})
+setup(cmdclass={"build_py": BuildWithData})
