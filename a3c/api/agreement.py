@@ -44,8 +44,9 @@ def agree(place: Place, given: dict[str, Any], prepare: Callable[[], Plan]) -> P
             if place.rank == 0:
                 plan = prepare()
                 checkpoint.save(plan.start, file)
-                # The default rate follows --workers, which may differ.
-                offer = [plan.given | {"lr": plan.settings.lr}, file.read_bytes()]
+                # These defaults follow --workers, which may differ.
+                chosen = {"lr": plan.settings.lr, "num_steps": plan.settings.num_steps}
+                offer = [plan.given | chosen, file.read_bytes()]
         dist.broadcast_object_list(offer)
         settled, content = offer
         with _shared_errors():

@@ -42,9 +42,11 @@ class Recipe:
 
 def recipe_for(settings: Settings) -> Recipe:
     fast = settings.preset == "fast"
+    # Stale gradients act like momentum, so more workers want less of the real thing. Orthogonal
+    # steps keep more of it: they have one length, and only momentum averages the noise out of them.
+    beta1 = _by_workers(settings.learners, 0.9, 0.8 if settings.orthogonal_steps else 0.5)
     return Recipe(
-        # Stale gradients act like momentum, so more workers want less of the real thing.
-        adam_beta1=_by_workers(settings.learners, two=0.9, sixteen=0.5) if fast else 0.9,
+        adam_beta1=beta1 if fast else 0.9,
         adam_eps=1e-6 if fast else 1e-3,
         rmsprop_eps=1e-5 if fast else 0.1,
         warmup_updates=100 if fast else 1,
@@ -65,12 +67,15 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int, gpu: bool = Fa
         if atari:
             defaults["max_episode_length"] = CLASSIC_EPISODE_CAP
     else:
-        envs, lr = (20, 1.2e-3) if atari else (16, 8e-4)
         ga3c = given.get("mode") == "ga3c"
-        # Asking a GPU or a predictor costs about the same for few environments as for many.
-        count = _by_workers(workers, two=envs, sixteen=10 if gpu or ga3c else 4)
-        defaults["envs_per_worker"] = 2 * round(count / 2) if ga3c else round(count)  # two halves
-        defaults["lr"] = round(_by_workers(1 if ga3c else workers, two=lr, sixteen=5e-4), 6)
+        learners = 1 if ga3c else workers
+        # Each worker's rollout shrinks, or the policy would move far while they are all played.
+        # But asking a GPU or a predictor costs about the same for few environments as for many.
+        envs = _by_workers(min(workers, 16) if gpu or ga3c else workers, 20 if atari else 16, 10)
+        defaults["envs_per_worker"] = 2 * round(envs / 2) if ga3c else round(envs)  # two halves
+        defaults["num_steps"] = round(_by_workers(min(learners, 16), 32, 16))
+        rates = (1.2e-3, 8e-4) if atari else (8e-4, 5e-4)
+        defaults["lr"] = round(_by_workers(learners, *rates), 6)
         if given.get("hidden_size", 0) > _WIDEST_ORTHOGONAL:
             defaults["orthogonal_steps"] = False
         if not atari:
@@ -80,7 +85,6 @@ def resolve(given: Mapping[str, Any], *, atari: bool, cores: int, gpu: bool = Fa
     return Settings(**{**defaults, **given})
 
 
-def _by_workers(workers: int, *, two: float, sixteen: float) -> float:
-    """Interpolate between two tuned worker counts, by doublings; constant beyond them."""
-    share = min(max(math.log2(workers / 2) / 3, 0), 1)
-    return two + share * (sixteen - two)
+def _by_workers(workers: int, two: float, sixteen: float) -> float:
+    """The power law through the values for 2 and 16 workers; constant below 2 and above 64."""
+    return two * math.pow(sixteen / two, math.log(min(max(workers, 2), 64) / 2, 8))
