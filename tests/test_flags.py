@@ -10,6 +10,7 @@ from helpers import MATCH, PONG, STEERED, last, only_run, records_of, settings_f
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from a3c.runs import checkpoint
+from a3c.settings import recipe_for
 
 SHORT = ["-ev", MATCH, "-w", 1, "--max-steps", 700]
 SHORT_PONG = ["-w", 1, "--max-steps", 1, "--envs-per-worker", 1, "-mel", 10]
@@ -71,6 +72,22 @@ def test_workers(run):
 def test_num_steps_and_envs_per_worker(run):
     saved = last(run("-ns", 7, "--envs-per-worker", 3))
     assert saved.step == 21 * saved.progress.updates
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({"workers": 1}, (20, 32, 1.2e-3, 0.9)),
+        ({"workers": 16}, (10, 16, 8e-4, 0.8)),
+        ({"workers": 500}, (6, 16, 6.1e-4, 0.74)),
+        ({"workers": 64, "mode": "ga3c"}, (10, 32, 1.2e-3, 0.9)),
+        ({"workers": 16, "orthogonal_steps": False, "num_steps": 5}, (10, 5, 8e-4, 0.5)),
+    ],
+)
+def test_defaults_follow_the_workers(flags, expected):
+    chosen = settings_for(PONG, **flags)
+    found = (chosen.envs_per_worker, chosen.num_steps, chosen.lr, recipe_for(chosen).adam_beta1)
+    assert found == pytest.approx(expected, rel=0.01)
 
 
 def test_distributed_step_size(run):
