@@ -15,6 +15,7 @@ from pathlib import Path
 
 import click
 import lan
+import options
 import psutil
 from time_to_score import times_to
 from trial import Trial, ceiling, trainer_flags
@@ -36,21 +37,21 @@ def run(count: int, env: str, seed: int, flags: Sequence[str], root: Path) -> tu
 
 @click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
 @click.option("--nodes", type=click.IntRange(2, 250), default=2, show_default=True)
-@click.option("--env", default="PongNoFrameskip-v4", show_default=True)
+@options.env
 @click.option("--score", type=float, required=True)
-@click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
-@click.option("--keep", type=Path, help="Keep the runs in this folder.")
-@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+@options.seeds
+@options.keep
+@options.flags
 def main(
-    nodes: int, env: str, score: float, seeds: str, keep: Path | None, flags: tuple[str, ...]
+    nodes: int, env: str, score: float, seeds: list[int], keep: Path | None, flags: tuple[str, ...]
 ) -> None:
-    if not {"--max-time", "--max-steps"} & set(flags):
+    if not options.has_limit(flags):
         raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
     if reason := lan.why_not():
         raise click.ClickException(reason)
     with tempfile.TemporaryDirectory() as scratch:
         root, flags = (keep or Path(scratch)).absolute(), ("--keep-every", "10s", *flags)
-        runs = [run(nodes, env, int(seed), flags, root) for seed in seeds.split(",")]
+        runs = [run(nodes, env, seed, flags, root) for seed in seeds]
         results = times_to(score, [trial for trial, _ in runs])
         for (_, traffic), result in zip(runs, results, strict=True):
             click.echo(json.dumps({**result, "sent_mb_per_second": round(traffic / 1e6, 1)}))

@@ -23,7 +23,7 @@ from curves import Point, write_curve
 from trial import ceiling
 
 PONG = "PongNoFrameskip-v4"
-GAMES = 10  # in each point of the curve
+GAMES = 10  # in each point of the curve; the last point may have fewer
 
 
 class Report(NamedTuple):

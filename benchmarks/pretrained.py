@@ -1,5 +1,6 @@
 """Ship a run's model with its evidence, or make the page of shipped models again.
 
+\b
     python benchmarks/pretrained.py add logs/MsPacman-v0/RUN/best.dat --hardware "2 cores of ..."
     python benchmarks/pretrained.py report
 

@@ -1,5 +1,6 @@
 """Training speed beside the bare emulators, and where the workers' time goes.
 
+\b
     python benchmarks/speed.py --max-time 60s
     python benchmarks/speed.py --seeds 1,2,3 --target-score 15 --max-time 15m
 
@@ -13,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import click
+import options
 from trial import Trial
 
 
@@ -27,15 +29,15 @@ def describe(trial: Trial) -> dict[str, object]:
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
-@click.option("--env", default="PongNoFrameskip-v4", show_default=True)
-@click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
-@click.option("--keep", type=Path, help="Keep the runs in this folder.")
-@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
-def main(env: str, seeds: str, keep: Path | None, flags: tuple[str, ...]) -> None:
-    if not {"--max-time", "--max-steps"} & set(flags):
+@options.env
+@options.seeds
+@options.keep
+@options.flags
+def main(env: str, seeds: list[int], keep: Path | None, flags: tuple[str, ...]) -> None:
+    if not options.has_limit(flags):
         flags += ("--max-time", "60s")
     with tempfile.TemporaryDirectory() as scratch:
-        for seed in map(int, seeds.split(",")):
+        for seed in seeds:
             trial = Trial.run(env, seed, flags, keep or Path(scratch))
             click.echo(json.dumps({"seed": seed, **describe(trial)}))
 

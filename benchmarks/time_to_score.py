@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
+import options
 from curves import write_curve
 from trial import Trial
 
@@ -66,27 +67,27 @@ def first_to_reach(trial: Trial, score: float, games: int) -> dict[str, object]:
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, help=__doc__)
-@click.option("--env", default="PongNoFrameskip-v4", show_default=True)
+@options.env
 @click.option("--score", type=float, required=True)
-@click.option("--games", default=GAMES, show_default=True)
-@click.option("--seeds", default="1", show_default=True, help="Separated by commas.")
-@click.option("--keep", type=Path, help="Keep the runs in this folder.")
+@click.option("--games", type=click.IntRange(min=1), default=GAMES, show_default=True)
+@options.seeds
+@options.keep
 @click.option("--curves", type=Path, help="Write each seed's training scores into this folder.")
-@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+@options.flags
 def main(
     env: str,
     score: float,
     games: int,
-    seeds: str,
+    seeds: list[int],
     keep: Path | None,
     curves: Path | None,
     flags: tuple[str, ...],
 ) -> None:
-    if not {"--max-time", "--max-steps"} & set(flags):
+    if not options.has_limit(flags):
         raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
     with tempfile.TemporaryDirectory() as scratch:
         root, flags = keep or Path(scratch), ("--keep-every", "10s", *flags)
-        trials = [Trial.run(env, int(seed), flags, root) for seed in seeds.split(",")]
+        trials = [Trial.run(env, seed, flags, root) for seed in seeds]
         for trial, result in zip(trials, times_to(score, trials, games), strict=True):
             if curves:
                 write_curve(curves / f"a3c-seed-{trial.seed}.csv", trial.curve())

@@ -10,10 +10,12 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 from ale_py import ALEInterface, LoggerMode, roms
 from curves import Point
 
 from a3c.envs.ids import atari_id, canonical, file_stem
+from a3c.errors import InputError
 from a3c.runs import records
 from a3c.runs.folder import RunFolder
 from a3c.runtime.machine import usable_cores
@@ -33,7 +35,8 @@ class Trial:
         words, folder = command(env, seed, flags, root)
         before = ceiling(env)
         launched = time.time()
-        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+        if subprocess.run(words, check=False, stdout=subprocess.DEVNULL).returncode:
+            raise click.ClickException(f"The run of seed {seed} failed.")
         seconds = time.time() - launched
         return cls(env, seed, folder, launched, seconds, [c for c in (before, ceiling(env)) if c])
 
@@ -70,7 +73,10 @@ def trainer_flags(
 ) -> tuple[list[str], RunFolder]:
     words = ["--env", env, "--seed", str(seed), *flags]
     words += ["--log-dir", str(root), "--save-model-dir", str(root), "--run-name", str(seed)]
-    return words, RunFolder(root / file_stem(canonical(env)) / str(seed))
+    try:
+        return words, RunFolder(root / file_stem(canonical(env)) / str(seed))
+    except InputError as error:
+        raise click.UsageError(str(error)) from error
 
 
 def ceiling(env: str, seconds: float = 5.0) -> float | None:

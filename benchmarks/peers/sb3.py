@@ -23,6 +23,8 @@ def pong(count: int) -> Any:
 
 
 if __name__ == "__main__":
+    if sys.argv[1:] not in (["a2c"], ["ppo"]):
+        sys.exit("Name the algorithm: a2c or ppo.")
     if sys.argv[1] == "a2c":
         optimizer = {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": 1e-5}}
         model = A2C(
