@@ -43,6 +43,20 @@ def test_the_best_model_is_the_one_that_scored_highest(scores, best):
         assert (saved.evaluation.score, saved.step) == (best, earned["step"])
 
 
+@pytest.mark.parametrize(
+    ("prize", "later", "games", "best"), [(8, 0, 10, 1), (30, 0, 15, 2), (6, 5, 5, 5.2)]
+)
+def test_a_lead_that_may_be_luck_is_put_to_more_games(prize, later, games, best):
+    def two_evaluations():
+        wait_for(lambda: len(records_of("logs/toy_envs_Jackpot-v0/run", "eval")) >= 2)
+
+    kwargs = {"prize": prize, "later": later}
+    result = train_while(two_evaluations, "toy_envs:Jackpot-v0", env_kwargs=kwargs, eval_every=1)
+    first, second, *_ = records_of(result.run_dir, "eval")
+    assert (len(first["scores"]), len(second["scores"])) == (5, games)
+    assert result.best_score == pytest.approx(best)
+
+
 def test_the_same_command_twice_at_once():
     command = [sys.executable, "-m", "a3c", "--env", "CartPole-v1", "-w", "1", "--max-steps", "3k"]
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]

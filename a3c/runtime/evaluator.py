@@ -19,6 +19,7 @@ NAME = "evaluator"
 FINISH = "finish"  # the order to evaluate the final weights, and then end
 GAMES = 5
 TARGET_GAMES = 10
+MOST_GAMES = 15
 _SHORTEST_REST = 2.0
 # A greedy Atari agent can stand still until the episode cap, half an hour of game time away.
 _ATARI_PATIENCE = 2500
@@ -74,10 +75,9 @@ class _Evaluator:
 
     def evaluate(self) -> None:
         snapshot = self._shared.snapshot(self._policy.model, self._task)
-        target = self._shared.settings.target_score
         games = self._play(GAMES)
-        if target is not None and _mean(games) >= target:
-            games += self._play(TARGET_GAMES - GAMES)
+        while self._needs_more(games):
+            games += self._play(GAMES)
         mean, truncated = _mean(games), sum(game.truncated for game in games)
         if not math.isfinite(mean):
             message = "An evaluation game's score was not finite. Check the environment's rewards."
@@ -95,6 +95,16 @@ class _Evaluator:
             lengths=[game.length for game in games],
             truncated=truncated,
         )
+
+    def _needs_more(self, games: list[Game]) -> bool:
+        mean, target = _mean(games), self._shared.settings.target_score
+        if target is not None and mean >= target:
+            return len(games) < TARGET_GAMES
+        if len(games) >= MOST_GAMES or not mean > self._best:
+            return False
+        # A lead that may be luck would set a bar that better models then fail to clear.
+        standard_error = statistics.stdev(game.score for game in games) / math.sqrt(len(games))
+        return mean - self._best < 2 * standard_error
 
     def _play(self, games: int) -> list[Game]:
         patience = _ATARI_PATIENCE if self._task.rules else None
