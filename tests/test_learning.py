@@ -11,7 +11,7 @@ import torch
 from helpers import PONG, STEERED, last, records_of, train
 
 import a3c
-from a3c.runtime.shared import Stream
+from a3c.runtime.streams import Stream
 
 
 def cue_score(model, forget):

@@ -19,7 +19,7 @@ from a3c.envs.crops import config_warnings
 from a3c.envs.ids import canonical, file_stem
 from a3c.envs.scores import reference_scores
 from a3c.envs.task import Env, guarded, id_for
-from a3c.errors import RunError
+from a3c.errors import InputError, RunError
 from a3c.learning.network import ActorCritic
 from a3c.learning.policy import ModelPolicy
 from a3c.media.watching import Watched
@@ -28,7 +28,7 @@ from a3c.runs.files import append_text, make_writable_folder, replace_json
 from a3c.runs.folder import RunFolder
 from a3c.runtime import machine
 from a3c.runtime.games import Game, new_seeds, play
-from a3c.runtime.shared import Stream
+from a3c.runtime.streams import Stream
 from a3c.settings import Settings, parse
 from a3c.settings.evaluation import EVAL_OPTIONS
 from a3c.settings.kinds import PATH
@@ -88,6 +88,11 @@ class Match:
             self.path = models.find(given["load_model_dir"], env or Settings.env)
         else:
             path = Path(PATH.read(model, "MODEL"))
+            if not (path.suffix or os.path.exists(path)):
+                raise InputError(
+                    f"There is no model file or run folder called {path}. "
+                    "To name an environment, use --env."
+                )
             self.path = RunFolder.at(path).best if path.is_dir() else path
         saved = checkpoint.load(self.path, env, given["env_config"])
         changes = ("env_kwargs", "env_config", "skip_rate", "max_episode_length")

@@ -22,7 +22,7 @@ from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder, read_settings
 from a3c.runs.prose import count
 from a3c.runtime import capacity, gpu_memory, machine, torchrun
-from a3c.runtime.shared import Stream
+from a3c.runtime.streams import Stream
 from a3c.settings import Settings, flag, resolve
 from a3c.settings.kinds import PATH
 

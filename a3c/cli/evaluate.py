@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from a3c.cli.options import CONTEXT, flags
+from a3c.cli.options import CONTEXT, Command, flags
 from a3c.errors import InputError
 from a3c.settings import Settings, parse
 from a3c.settings.evaluation import EVAL_OPTIONS
 
 
-@click.command(context_settings=CONTEXT)
+@click.command(cls=Command, context_settings=CONTEXT)
 @click.argument("model", required=False)
 @flags({name: option for name, option in EVAL_OPTIONS.items() if name != "sample"})
 @click.option("--greedy", is_flag=True, help="Take the likeliest action. This is the default.")
@@ -23,7 +23,7 @@ def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> No
     """Play whole games with a saved model.
 
     MODEL is a .dat file, or a run's folder for its best.dat. Without it, the model is
-    trained_models/<Env>.dat.
+    trained_models/<Env>.dat, or the shipped one if you have none.
     """
     parse(typed, EVAL_OPTIONS)  # refuse a bad value now, and not after torch has loaded
     if greedy and typed["sample"]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
@@ -30,19 +31,27 @@ def flags(options: Mapping[str, Option]) -> Callable[[Any], Any]:
 
 
 class Command(click.Command):
-    """Lets several values follow one flag, as in `--gpu-ids 0 1 2`, which click does not."""
+    """Reads two things that click does not: `--gpu-ids 0 1 2`, and `eval --render model.dat`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         many = {name for param in self.params if param.metavar == "N..." for name in param.opts}
+        takes_model = any(param.name == "model" for param in self.params)
+        bools = {name for param in self.params if param.metavar == "[BOOL]" for name in param.opts}
         joined: list[str] = []
         for word in args:
             has_value = len(joined) > 1 and joined[-2] in many
             attached = joined and "=" in joined[-1] and joined[-1].partition("=")[0] in many
             if (has_value or attached) and re.fullmatch(r"-?\d[-\d,]*", word):
                 joined[-1] += f" {word}"
+            elif takes_model and joined and joined[-1] in bools and _names_model(word):
+                joined += ["True", word]
             else:
                 joined.append(word)
         return super().parse_args(ctx, joined)
+
+
+def _names_model(word: str) -> bool:
+    return word.endswith(".dat") or Path(word).name != word
 
 
 def _default(name: str, option: Option) -> str:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from a3c.envs.ids import atari_games
 from a3c.errors import InputError
-from a3c.settings.files import read_object, shipped
+from a3c.settings.files import read_object
 from a3c.settings.kinds import whole
+from a3c.settings.shipped import shipped
 
 
 class Crop(NamedTuple):

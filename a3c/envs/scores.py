@@ -4,7 +4,7 @@ import csv
 from typing import NamedTuple
 
 from a3c.envs.ids import atari_id
-from a3c.settings.files import shipped
+from a3c.settings.shipped import shipped
 
 
 class Reference(NamedTuple):

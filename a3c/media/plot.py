@@ -53,7 +53,11 @@ def plot(paths: Sequence[Path], output: Path, *, evaluation: bool, health: bool)
     score = EVALUATION if evaluation else "score"
     runs = [Run.read(folder, [score, *_HEALTH]) for folder in curves.folders(paths)]
     if not (runs := [run for run in runs if health or len(run.series[score])]):
-        raise InputError("There is no score to draw yet: no game has ended. Try again later.")
+        games, other = ("evaluation", "train") if evaluation else ("training", "eval")
+        raise InputError(
+            f"There is no score to draw yet: no {games} game has ended. "
+            f"Try again later, or with --score {other}."
+        )
     make_writable_folder(output.parent, "--output")
 
     by_env, picture = curves.groups_by_env(runs), io.BytesIO()

@@ -20,7 +20,8 @@ from a3c.modes.worker import Worker
 from a3c.runtime import machine
 from a3c.runtime.counters import LEARNER_ROW, PREDICTOR_ROW
 from a3c.runtime.job import Job, Link
-from a3c.runtime.shared import Shared, Stream
+from a3c.runtime.shared import Shared
+from a3c.runtime.streams import Stream
 
 
 def jobs(shared: Shared, devices: list[str], cores: int) -> list[Job]:

@@ -9,7 +9,8 @@ from a3c.envs.batch import EnvBatch
 from a3c.learning.policy import Policy
 from a3c.learning.rollout import Actor, Rollout
 from a3c.runtime.job import Link
-from a3c.runtime.shared import Shared, Stream
+from a3c.runtime.shared import Shared
+from a3c.runtime.streams import Stream
 
 _ATARI_WARM_UP = 60
 

@@ -9,7 +9,8 @@ from a3c.errors import InputError
 from a3c.runs import checkpoint
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.files import writing
-from a3c.settings.files import shipped
+from a3c.settings import Settings
+from a3c.settings.shipped import shipped
 
 PRETRAINED = shipped("trained_models/pretrained")
 
@@ -19,16 +20,23 @@ def model_path(folder: str | Path, env_id: str) -> Path:
 
 
 def find(folder: str, env_id: str) -> Path:
-    """The user's own model, or else the one that ships with the project."""
-    for place in (folder, PRETRAINED):
+    """The user's own model. A shipped one stands in for it only in the default folder.
+
+    Otherwise a mistyped folder would pass a shipped model off as the user's.
+    """
+    places = {"That folder has": Path(folder)}
+    if Path(folder) == Path(Settings.load_model_dir):
+        places["The shipped models are"] = PRETRAINED
+    text = (
+        f"There is no model at {model_path(folder, env_id)}. Train one with --env {env_id}, or "
+        "look elsewhere with --load-model-dir."
+    )
+    for words, place in places.items():
         if (path := model_path(place, env_id)).exists():
             return path
-    present = sorted(path.name for path in Path(folder).glob("*.dat"))
-    raise InputError(
-        f"There is no model at {model_path(folder, env_id)}. Train one with --env {env_id}, or "
-        f"look elsewhere with --load-model-dir."
-        + (f" That folder has {', '.join(present[:10])}." if present else "")
-    )
+        if present := sorted(path.stem for path in place.glob("*.dat")):
+            text += f" {words} {', '.join(present[:10])}."
+    raise InputError(text)
 
 
 def offer(candidate: Checkpoint, folder: str, *, best_only: bool) -> str | None:

@@ -12,7 +12,8 @@ from a3c.runs.checkpoint import Checkpoint, Evaluation
 from a3c.runs.folder import RunFolder
 from a3c.runtime.games import Game, new_seeds, play
 from a3c.runtime.job import Link, Stopped
-from a3c.runtime.shared import Shared, Stream
+from a3c.runtime.shared import Shared
+from a3c.runtime.streams import Stream
 from a3c.settings.kinds import Rhythm
 
 NAME = "evaluator"

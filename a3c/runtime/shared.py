@@ -1,6 +1,5 @@
 """Everything that the processes of one run have in common."""
 
-import enum
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -16,20 +15,8 @@ from a3c.learning.returns import RewardScaler
 from a3c.runs.checkpoint import Checkpoint, Progress
 from a3c.runtime import torchrun
 from a3c.runtime.counters import Counters
+from a3c.runtime.streams import Stream
 from a3c.settings import Settings
-
-
-class Stream(enum.IntEnum):
-    """Who draws random numbers. No two streams overlap, whatever the seeds."""
-
-    START = 0
-    WORKER = 1
-    EVALUATOR = 2
-    FRESH_GAMES = 3
-    PREDICTOR = 4
-
-    def rng(self, seed: int, *identity: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, *identity)))
 
 
 class Shared:

@@ -30,5 +30,5 @@ EVAL_OPTIONS = {
     "hidden_size": _as_in_training("hidden_size", "-hs", "Checked against the model's own."),
     "gpu_id": Option(-1, whole(-1, 1023), "-gid", "The GPU to play on; -1 is the CPU."),
     "load_model_dir": OPTIONS["load_model_dir"]._replace(help="Where to look with no MODEL."),
-    "log_dir": Option(None, PATH, "-lgd", "Folder of <Env>_mon_log; the command's is logs."),
+    "log_dir": Option(None, PATH, "-lgd", "Folder of <Env>_mon_log: logs, or none from Python."),
 }

@@ -141,7 +141,7 @@ class Settings:
     log_dir: str = _set("logs", PATH, "-lg", "Folder for text logs and run folders.")
     save_model_dir: str = _set("trained_models", PATH, "-smd", "Folder for your best models.")
     save_max: bool = _set(True, BOOL, "-sm", "Keep the best model there; False keeps the latest.")
-    load: bool = _set(False, BOOL, "-ld", "Start a new run from the saved model's weights.")
+    load: bool = _set(False, BOOL, "-ld", "Start from <Env>.dat in --load-model-dir, as a new run.")
     load_model_dir: str = _set("trained_models", PATH, "-lmd", "Folder that --load reads.")
     tensorboard_logger: bool = _set(False, BOOL, "-tl", "Add weight histograms to TensorBoard.")
 

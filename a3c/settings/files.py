@@ -1,4 +1,4 @@
-"""Finding the files that ship with the project, and reading the JSON files that people edit."""
+"""Reading the JSON files that people edit."""
 
 import json
 from pathlib import Path
@@ -7,13 +7,6 @@ from typing import Any
 from a3c.errors import InputError
 
 MAX_JSON_BYTES = 1_000_000
-_PACKAGE = Path(__file__).resolve().parents[1]
-
-
-def shipped(name: str) -> Path:
-    """A file from the root of a checkout, which an installed copy holds as package data."""
-    installed = _PACKAGE / "data" / name
-    return installed if installed.exists() else _PACKAGE.parent / name
 
 
 def read_object(path: Path) -> dict[str, Any]:
