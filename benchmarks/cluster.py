@@ -45,8 +45,7 @@ def run(count: int, env: str, seed: int, flags: Sequence[str], root: Path) -> tu
 def main(
     nodes: int, env: str, score: float, seeds: list[int], keep: Path | None, flags: tuple[str, ...]
 ) -> None:
-    if not options.has_limit(flags):
-        raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
+    options.require_limit(flags)
     if reason := lan.why_not():
         raise click.ClickException(reason)
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,6 +11,11 @@ def has_limit(flags: Sequence[str]) -> bool:
     return bool(_names(flags) & {"--max-time", "--max-steps"})
 
 
+def require_limit(flags: Sequence[str]) -> None:
+    if not has_limit(flags):
+        raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
+
+
 def _names(flags: Sequence[str]) -> set[str]:
     return {flag.partition("=")[0] for flag in flags}
 

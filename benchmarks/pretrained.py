@@ -12,7 +12,7 @@ import json
 import multiprocessing
 import re
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Evaluation
 from a3c.runs.curves import Group, Run
 from a3c.runs.folder import RunFolder
+from a3c.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 EVIDENCE, PAGE = ROOT / "benchmarks/results/pretrained", ROOT / "docs/pretrained.md"
@@ -44,7 +45,11 @@ def main() -> None:
 def add(model: Path, hardware: str) -> None:
     """MODEL is best.dat or last.dat, in the folder of a run that has ended."""
     folder, saved = RunFolder.at(model), checkpoint.load(model)
+    if not folder.summary.exists():
+        raise click.UsageError(f"{model} is not in the folder of a run that has ended.")
     settings, summary = (json.loads(p.read_bytes()) for p in (folder.settings, folder.summary))
+    if settings["load"]:
+        raise click.UsageError("That run began with --load, and so not from scratch.")
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         greedy, sampled = pool.map(score, [model] * 2, [False, True])
     rules = saved.task.rules
@@ -54,6 +59,7 @@ def add(model: Path, hardware: str) -> None:
         "command": " ".join(["python main.py", *settings["command"][1:]]),
         "seed": settings["seed"],
         "versions": settings["versions"],
+        "settings": {field.name: settings[field.name] for field in fields(Settings)},
         "hardware": hardware,
         "run": {name: summary[name] for name in ("steps", "seconds")},
         "model": {"file": model.name, "steps": saved.step, "seconds": saved.seconds},
@@ -110,8 +116,10 @@ def tables(found: list[Facts]) -> str:
         "| `--env` | Greedy | Sampled | Steps | Minutes | Seed | Hardware |",
         "|---" * 7 + "|",
     ]
-    rules = ["| `--env` | Frames a step | Sticky actions | Cap, in steps | Games cut off |"]
-    rules.append("|---" * 5 + "|")
+    rules = [
+        "| `--env` | Frames a step | Sticky actions | Cap, in steps | Cut off: greedy, sampled |",
+        "|---" * 5 + "|",
+    ]
     for facts in found:
         env, model, protocol = f"`{facts['env']}`", facts["model"], facts["protocol"]
         greedy, sampled = facts["greedy"], facts["sampled"]
@@ -119,7 +127,7 @@ def tables(found: list[Facts]) -> str:
         cells += [f"{model['seconds'] / 60:.0f}", str(facts["seed"]), facts["hardware"]]
         results.append(f"| {' | '.join(cells)} |")
         cells = [env, ", ".join(map(str, protocol["skips"])), f"{protocol['sticky']:.0%}"]
-        cells += [f"{protocol['cap']:,}", f"{greedy['truncated']} and {sampled['truncated']}"]
+        cells += [f"{protocol['cap']:,}", f"{greedy['truncated']}, {sampled['truncated']}"]
         rules.append(f"| {' | '.join(cells)} |")
     commands = ["```sh", *(facts["command"] for facts in found), "```"]
     return "\n".join([*results, "", *rules, "", *commands, ""])

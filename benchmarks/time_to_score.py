@@ -83,8 +83,7 @@ def main(
     curves: Path | None,
     flags: tuple[str, ...],
 ) -> None:
-    if not options.has_limit(flags):
-        raise click.UsageError("Give --max-time or --max-steps, or a run may never end.")
+    options.require_limit(flags)
     with tempfile.TemporaryDirectory() as scratch:
         root, flags = keep or Path(scratch), ("--keep-every", "10s", *flags)
         trials = [Trial.run(env, seed, flags, root) for seed in seeds]
