@@ -4,14 +4,16 @@ import sys
 import threading
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 import toy_envs
-from helpers import PONG, saved, train, wait_for
+from helpers import PONG, records_of, saved, train, wait_for
 
 import a3c
 from a3c.envs.task import guarded
+from a3c.runs import checkpoint
 
 OWN_ENVIRONMENT = """
 import a3c, gymnasium as gym, toy_envs
@@ -32,6 +34,17 @@ def test_a_function_can_make_the_environment():
     pay = 3
     result = train(lambda: toy_envs.Match(pay=0, offset=pay))
     assert result.best_score == a3c.evaluate(result.best_model, num_episodes=2).mean == 30
+
+
+def test_a_functions_model_is_replaced_though_its_games_are_cut_off():
+    def cut_short():
+        return gym.wrappers.TimeLimit(toy_envs.Match(pay=0, offset=3), 2)
+
+    train(cut_short, max_steps=100)
+    result = train(cut_short, max_steps=600, save_max=False)
+    assert not records_of(result.run_dir, event="worker_died")
+    (model,) = Path("trained_models").glob("*.dat")
+    assert checkpoint.load(model).step == result.steps
 
 
 def test_a_model_plays_through_any_function_whose_spaces_fit():

@@ -31,7 +31,7 @@ def test_the_way_from_an_empty_file_to_a_trained_agent(cli, display, monkeypatch
 def test_the_python_page_is_one_script_with_no_guard():
     Path("script.py").write_text("print('begun')\n" + "".join(blocks("docs/python.md", "python")))
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert done.stdout.count("begun") == 1 and "--gamma must be" in done.stdout
     assert float(re.search(r"^(\d+) \+/- ", done.stdout, re.M)[1]) > 40
     assert Path("cartpole.mp4").exists() and Path("pendulum.gif").exists()

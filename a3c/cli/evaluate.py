@@ -66,7 +66,6 @@ def evaluate(model: str | None, greedy: bool, as_json: bool, **typed: Any) -> No
         text += f" +/- {report.ci95:,.2f} (95% interval)"
     text += f" over {count(len(report.scores), 'game')}, {report.truncated} cut off."
     if report.human_normalized is not None and not report.truncated:
-        text += (
-            f" From random play (0%) to a human's (100%), that is {report.human_normalized:.0%}."
-        )
+        percent = round(100 * report.human_normalized)
+        text += f" From random play (0%) to a human's (100%), that is {percent}%."
     say(text)
