@@ -30,6 +30,48 @@ def test_an_id_that_a_script_registers_works():
     assert done.returncode == 0 and "mine 30.0" in done.stdout, done.stderr
 
 
+WRAPPED_ENVIRONMENTS = """
+import threading, a3c, gymnasium as gym, toy_envs, third_party
+class Mine(toy_envs.Lives):
+    pass
+gym.register("Mine-v0", entry_point="__main__:Mine")
+gym.register("Unrelated-v0", entry_point=Mine, kwargs={"lock": threading.Lock()})
+def wrapped():
+    gym.make("Theirs-v0").close()
+    return gym.wrappers.TransformReward(gym.make("Mine-v0"), lambda reward: 2 * reward)
+print("mine", a3c.train(wrapped, workers=1, max_steps=100).best_score)
+"""
+THIRD_PARTY = """
+import gymnasium as gym, toy_envs
+class Theirs(toy_envs.Lives):
+    pass
+gym.register("Theirs-v0", entry_point="third_party:Theirs")
+"""
+
+
+def test_a_function_can_make_ids_that_only_the_script_knows():
+    Path("third_party.py").write_text(THIRD_PARTY)
+    Path("script.py").write_text(WRAPPED_ENVIRONMENTS)
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert done.returncode == 0 and "mine 60.0" in done.stdout, done.stderr
+    assert "Overriding" not in done.stderr
+
+
+LAMBDA_OF_OWN_CLASS = """
+import toy_envs
+from a3c.envs.functions import id_for
+class Mine(toy_envs.Match):
+    pass
+print(*(id_for(lambda pay=pay: Mine(pay)) for pay in (1, 2)))
+"""
+
+
+def test_a_lambda_keeps_its_name_from_one_launch_to_the_next():
+    Path("script.py").write_text(LAMBDA_OF_OWN_CLASS)
+    first, second = (subprocess.check_output([sys.executable, "script.py"]) for _ in range(2))
+    assert first == second and len(set(first.split())) == 2
+
+
 def test_a_function_can_make_the_environment():
     pay = 3
     result = train(lambda: toy_envs.Match(pay=0, offset=pay))

@@ -16,9 +16,10 @@ import torch
 from a3c.api.agent import Agent
 from a3c.api.matching import adapt, check_fit, skip_warning
 from a3c.envs.crops import config_warnings
+from a3c.envs.functions import id_for
 from a3c.envs.ids import canonical, file_stem
 from a3c.envs.scores import reference_scores
-from a3c.envs.task import Env, guarded, id_for
+from a3c.envs.task import Env, guarded
 from a3c.errors import InputError, RunError
 from a3c.learning.network import ActorCritic
 from a3c.learning.policy import ModelPolicy

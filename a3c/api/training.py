@@ -14,8 +14,9 @@ from typing import Any
 
 from a3c.api.agreement import agree
 from a3c.api.plan import Plan, find_run, new_run, resumed_run
+from a3c.envs.functions import id_for
 from a3c.envs.ids import canonical, file_stem
-from a3c.envs.task import Env, id_for
+from a3c.envs.task import Env
 from a3c.errors import InputError
 from a3c.modes import JOBS, cluster
 from a3c.runs import checkpoint

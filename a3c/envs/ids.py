@@ -85,7 +85,8 @@ def registered(env_id: str) -> EnvSpec:
     if names_a_function(env_id):
         raise InputError(
             f"{env_id!r:.200} is no environment's id. If a Python function made the environment, "
-            "hand it over again: a3c.evaluate(model, env=function)."
+            "hand it over again: a3c.evaluate(model, env=function), or "
+            "a3c.train(function, resume=True)."
         )
     atari = [entry.id for entry in _atari_ids().values() if not entry.id.endswith("-v3")]
     spellings = {known.lower(): known for known in [*atari, *others]}
@@ -93,7 +94,7 @@ def registered(env_id: str) -> EnvSpec:
     raise InputError(
         f"There is no playable environment called {env_id!r:.200}. The closest ids that work: "
         f"{', '.join(spellings[known] for known in near) or 'PongNoFrameskip-v4, CartPole-v1'}. "
-        "For one of your own, use module:Id."
+        "For one of your own, use module:Id, or register it first in the script that calls a3c."
     )
 
 

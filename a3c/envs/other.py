@@ -24,6 +24,8 @@ def make_other(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*render_mode")  # what render() returns decides
+            # A worker is sent the caller's ids, and may then import the module that registers one.
+            warnings.filterwarnings("ignore", ".*Overriding environment")
             env = gym.make(spec, disable_env_checker=True, **{**kwargs, "max_episode_steps": -1})
     except TypeError as error:
         if refused := [key for key in kwargs if f"keyword argument '{key}'" in str(error)]:

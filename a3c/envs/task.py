@@ -1,13 +1,12 @@
 """A task: plain data from which any process can make the same environment."""
 
 import functools
+import io
 import math
 import pickle
-import re
 import sys
 import threading
 import traceback
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -103,30 +102,11 @@ class Task:
         return functools.partial(_make_other, spec, kwargs, self.episode_cap)
 
 
-def id_for(env: object) -> object:
-    """What a caller gave as `env`, with an id in place of a function."""
-    if isinstance(env, gym.Env | gym.vector.VectorEnv):
-        raise InputError("env must be an id, or a function such as `lambda: gym.make(...)`.")
-    return _register(env) if callable(env) else env
-
-
-def _register(make: Callable[[], Env]) -> str:
-    """Give an id, for the life of this process, to a function that makes an environment."""
-    name = re.sub(r"\W", "", getattr(make, "__name__", "")) or "custom"
-    spec = EnvSpec(name, entry_point=lambda **kwargs: make(**kwargs))
-    with guarded(name), make_other(spec, {}) as env:
-        env_id = f"{type(env.unwrapped).__name__}.{name}"
-    # Two lambdas, closures or partials may well be two tasks, which must not share a best model.
-    if getattr(make, "__qualname__", None) != name:
-        env_id += f".{zlib.crc32(pickled(make)):08x}"
-    gym.registry[env_id] = EnvSpec(env_id, spec.entry_point)
-    return env_id
-
-
-def pickled(value: object) -> bytes:
+def pickled(value: object, pickler: type[pickle.Pickler] = cloudpickle.Pickler) -> bytes:
     """Plain pickle cannot carry a class or function from the caller's script or notebook."""
     try:
-        return bytes(cloudpickle.dumps(value))
+        pickler(file := io.BytesIO()).dump(value)
+        return file.getvalue()
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(
             f"The environment cannot be sent to the workers: {error}. Create such objects inside "

@@ -7,6 +7,7 @@ import cloudpickle
 import numpy as np
 import torch
 
+from a3c.envs import registry
 from a3c.envs.packed import Packed
 from a3c.envs.task import Task, pickled
 from a3c.learning.network import ActorCritic
@@ -38,6 +39,7 @@ class Shared:
         self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
         self._environment = pickled((start.task, start.task.maker()))
+        self._registry = {} if start.task.rules else registry.pack()
         if start.progress:
             self._restore(start, start.progress)
 
@@ -61,6 +63,7 @@ class Shared:
     def environment(self) -> tuple[Task, Callable[[], Packed]]:
         """This process's own copy of the task, and the function that makes its environment."""
         task, make = cloudpickle.loads(self._environment)
+        registry.unpack(self._registry)
         return task, make
 
     def local_model(self, device: str = "cpu") -> ActorCritic:
