@@ -135,6 +135,8 @@ def wait_for(condition: Callable[[], bool], seconds: float = 120) -> None:
 @click.option("--kills", default=200, show_default=True)
 @click.option("--seed", default=1, show_default=True)
 def main(kills: int, seed: int) -> None:
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup
+        signal.signal(signal.SIGHUP, lambda *_: None)  # the victims would inherit SIG_IGN
     with tempfile.TemporaryDirectory() as folder:
         chaos = Chaos(Path(folder), seed)
         try:
