@@ -71,7 +71,7 @@ def _incomparable(holder: Checkpoint, candidate: Checkpoint) -> str | None:
     if (old.id, old.kwargs) != (new.id, new.kwargs) or old.rules != new.rules:
         return "was scored on another --env, --env-kwargs or --skip-rate"
     cut = any(side.evaluation and side.evaluation.truncated for side in (holder, candidate))
-    # Not `episode_cap`, which looks the id up: the evaluator lacks those that a script registered.
+    # Not `episode_cap`, which looks the id up: the evaluator lacks those made up for functions.
     if cut and old.max_episode_length != new.max_episode_length:
         return "was scored with another --max-episode-length"
     return None
