@@ -1,9 +1,12 @@
-# make train ARGS="--env MsPacman-v0"    TORCH=cpu or TORCH=cuda overrides the search for a GPU
+# make train ARGS="--env MsPacman-v0"    TORCH=cpu, cuda or cu126 installs that build of torch
 PYTHON ?= python3
 TORCH ?= auto
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: train test lint setup
+# A build that is asked for by name is always checked against the installed one.
+REQUESTED := $(if $(filter auto,$(TORCH)),,check-torch)
+
+.PHONY: train test lint setup check-torch
 
 train: .venv/.installed
 	$(BIN)/python main.py $(ARGS)
@@ -19,10 +22,10 @@ lint: .venv/.installed-dev
 
 setup: .venv/.installed
 
-.venv/.installed: setup.cfg
+.venv/.installed: setup.cfg $(REQUESTED)
 	$(PYTHON) tools/bootstrap.py --torch $(TORCH)
 	touch $@
 
-.venv/.installed-dev: setup.cfg
+.venv/.installed-dev: setup.cfg $(REQUESTED)
 	$(PYTHON) tools/bootstrap.py --torch $(TORCH) --dev
 	touch $@ .venv/.installed

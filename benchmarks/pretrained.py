@@ -67,10 +67,11 @@ def add(model: Path, hardware: str) -> None:
         "greedy": greedy,
         "sampled": sampled,
     }
-    evaluation = Evaluation(greedy["mean"], GAMES, greedy["truncated"])
+    mean, half, returns = greedy["mean"], greedy["ci95"], tuple(greedy["scores"])
+    evaluation = Evaluation(mean, GAMES, greedy["truncated"], (mean - half, mean + half), returns)
     path = models.model_path(models.PRETRAINED, saved.task.id)
     path.parent.mkdir(exist_ok=True)
-    checkpoint.save(replace(saved, evaluation=evaluation, progress=None), path)
+    checkpoint.save(replace(saved, evaluation=evaluation, sampled=False, progress=None), path)
     write_curve(EVIDENCE / f"{path.stem}.csv", training_curve(folder))
     (EVIDENCE / f"{path.stem}.json").write_text(json.dumps(facts) + "\n", "utf-8")
     click.echo(f"{path}: {interval(greedy)} greedy, {interval(sampled)} sampled")

@@ -7,13 +7,16 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
+
+Picture = NDArray[np.uint8]
 
 BALLS = 10  # in a game. A catch pays 1 and a miss -1, so the best score is 10
 CELL = 2  # pixels
 BALL, PADDLE = (255, 210, 60), (80, 180, 255)
 
 
-class Catch(gym.Env[np.ndarray, np.int64]):
+class Catch(gym.Env[Picture, np.int64]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 12}  # noqa: RUF012
 
     def __init__(self, size: int = 12, render_mode: str | None = None) -> None:
@@ -24,13 +27,13 @@ class Catch(gym.Env[np.ndarray, np.int64]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Picture, dict[str, Any]]:
         super().reset(seed=seed)  # seeds self.np_random
         self.paddle, self.balls_left = self.size // 2, BALLS
         self.drop_ball()
         return self.picture(), {}
 
-    def step(self, action: np.int64) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[Picture, float, bool, bool, dict[str, Any]]:
         self.paddle = min(max(self.paddle + int(action), 1), self.size - 2)
         self.row += 1
         reward = 0.0
@@ -48,7 +51,7 @@ class Catch(gym.Env[np.ndarray, np.int64]):
     def drop_ball(self) -> None:
         self.row, self.column = 0, int(self.np_random.integers(self.size))
 
-    def picture(self) -> np.ndarray:
+    def picture(self) -> Picture:
         cells = np.zeros((self.size, self.size, 3), np.uint8)
         cells[self.row, self.column] = BALL
         cells[-1, self.paddle - 1 : self.paddle + 2] = PADDLE

@@ -12,6 +12,7 @@ torch.set_num_threads(1)
 # So that the commands we launch find the package and toy_envs from any folder.
 paths = [str(TESTS.parent), str(TESTS), os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of our many processes compiles a3c anew
 
 
 @pytest.fixture(autouse=True)

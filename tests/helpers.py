@@ -107,7 +107,7 @@ def train_while(script, env=STEERED, **flags):
     with ThreadPoolExecutor() as pool:
         driver = pool.submit(drive)
         try:
-            result = train(env, max_steps=None, run_name="run", **flags)
+            result = train(env, **{"max_steps": None, "run_name": "run"} | flags)
         finally:
             ended = True
         driver.result()

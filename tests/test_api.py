@@ -12,7 +12,7 @@ import toy_envs
 from helpers import PONG, records_of, saved, train, wait_for
 
 import a3c
-from a3c.envs.task import guarded
+from a3c.envs.boundary import guarded
 from a3c.runs import checkpoint
 
 OWN_ENVIRONMENT = """

@@ -1,11 +1,15 @@
 """Our environment code, on the real emulator."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
+from ale_py import Action
 from helpers import PONG, actor_for, make_env, settings_for, untrained
 
 from a3c import InputError
+from a3c.envs.crops import crop_for
 from a3c.envs.frames import FrameStats
 from a3c.envs.ids import atari_games
 from a3c.envs.task import Task
@@ -105,28 +109,30 @@ def test_breakout_is_served_for_an_agent_that_never_fires():
     assert any(env.step(0)[2] for _ in range(2000))
 
 
-def screens_and_observation(preset):
+def screens_and_observation(task):
     """The emulator's last three screens, from a twin that is stepped a frame at a time."""
-    env, twin = make_env(PONG, preset=preset), make_env(PONG, preset=preset)
+    env, twin = task.maker()(), task.maker()()
     env.reset(seed=3), twin.reset(seed=3)
     ale, screens = twin.unwrapped.ale, []
     for _ in range(30):
         observation = env.step(0)[0]
         for _ in range(4):
             ale.act(0)
-            screens.append(ale.getScreenGrayscale() if preset == "fast" else ale.getScreenRGB())
+            screens.append(
+                ale.getScreenGrayscale() if task.frames == "fast" else ale.getScreenRGB()
+            )
     return np.array(screens)[:, 34:194], observation
 
 
 def test_fast_frames():
-    screens, observation = screens_and_observation("fast")
+    screens, observation = screens_and_observation(Task.of(settings_for(PONG)))
     for pair, frame in zip((screens[-6:-4], screens[-2:]), observation, strict=True):
         assert (frame == cv2.resize(pair.max(0), (80, 80), interpolation=cv2.INTER_AREA)).all()
     assert (observation[0] != observation[1]).any()
 
 
 def test_classic_frames():
-    screens, (frame,) = screens_and_observation("classic")
+    screens, (frame,) = screens_and_observation(Task.of(settings_for(PONG, preset="classic")))
     small = cv2.resize(screens[-3:].max(0), (80, 80), interpolation=cv2.INTER_AREA)
     grey = small @ np.array([0.2989, 0.587, 0.114])
     assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8
@@ -150,3 +156,45 @@ def test_modes_and_action_sets():
     assert env.action_space.n == 18
     with pytest.raises(InputError, match="mode of Breakout is one of"):
         make_env("ALE/Breakout-v5", env_kwargs={"mode": 5})
+
+
+@pytest.mark.parametrize(
+    "game", ["Bowling", "BasicMath", "TicTacToe3D", "Hangman", "Casino", "Pong"]
+)
+def test_fire_is_not_pressed_where_it_is_a_move(game):
+    env = make_env(f"{game}NoFrameskip-v4")
+    env.reset(seed=0)
+    assert env.unwrapped._pressed == Action.NOOP
+
+
+@pytest.mark.parametrize("env", ["ALE/Breakout-v5", "Breakout-v0"])
+def test_sticky_actions_never_swallow_a_serve(env):
+    env = make_env(env, max_episode_length=200)
+    env.reset(seed=0)
+    for _ in range(4):  # 20 serves: a ball that is never served loses no life
+        assert any(env.step(0)[2] for _ in range(200))
+        env.reset()
+
+
+@pytest.mark.parametrize("game", ["Assault", "YarsRevenge", "Tennis", "TimePilot"])
+def test_a_seed_fixes_the_episode_whatever_was_played_before(game):
+    env, actions = make_env(f"ALE/{game}-v5"), np.random.default_rng(0).integers(6, size=150)
+    episodes = []
+    for _ in range(2):
+        env.reset(seed=1)
+        episodes.append([env.step(action)[0] for action in actions])
+    np.testing.assert_array_equal(*episodes)
+
+
+def test_the_second_resize_of_old_frames_is_that_of_rl_a3c_pytorch():
+    heights = {"MsPacman": 84, "VideoPinball": 89, "Centipede": 90, "Pong": 80}
+    heights |= dict.fromkeys(("Asteroids", "Qbert", "SpaceInvaders"), 94)
+    assert {game: crop_for(game, "classic", None).dimension2 for game in heights} == heights
+
+
+@pytest.mark.parametrize(("frames", "screens"), [("old", 2), ("old-pooling-3", 3)])
+def test_old_frames_pool_two_or_three_screens(frames, screens):
+    task = replace(Task.of(settings_for(PONG, preset="classic")), frames=frames)
+    colour, (frame,) = screens_and_observation(task)
+    grey = cv2.resize(colour[-screens:].max(0).mean(2), (80, 80))
+    assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8

@@ -119,6 +119,22 @@ def test_what_only_looks_like_a_fault():
     assert "That is normal" in faults(sparse)["no_reward"]
 
 
+@pytest.mark.parametrize("missing", ["top_action_fraction change_fraction", "entropy grad_norm"])
+def test_a_window_with_no_rollout_or_no_update_is_passed_over(missing):
+    assert not faults(history_of(dict.fromkeys(missing.split()) | {"score": 0}))
+
+
+def test_a_diagnosis_that_raises_does_not_end_the_run(monkeypatch):
+    monkeypatch.setattr("a3c.runs.recorder.faults", lambda history: 1 / 0)
+    result = train()
+    assert result.stop_reason == "max_steps" and records_of(result.run_dir, code="diagnosis_failed")
+
+
+def test_a_blind_agent_that_settles_on_one_action_gets_only_the_warning_of_the_cause():
+    blind = {"change_fraction": 0, "top_action_fraction": 1, "entropy": 0, "score": 0}
+    assert list(faults(history_of(blind))) == ["constant_observations"]
+
+
 def test_doctor_keeps_no_more_of_a_long_record_than_of_a_short_one():
     start, *rest = FIXTURE.read_text().splitlines(keepends=True)
     peaks = []

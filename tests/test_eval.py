@@ -36,18 +36,12 @@ def test_seeds_sampling_and_the_interval():
     assert not Path("logs").exists()
 
 
-def test_a_game_that_never_ends_is_cut_off_and_counted():
-    saved("toy_envs:Endless-v0")
-    report = a3c.evaluate("model.dat", num_episodes=2)
-    assert (report.scores, report.truncated) == ([10_000, 10_000], 2)
-
-
 def test_the_evaluator_gives_up_on_an_agent_that_stands_still():
     env = "MontezumaRevengeNoFrameskip-v4"
     start = untrained(settings_for(env, skip_rate=1))
     start.model.actor.bias.data[0] = 100
     checkpoint.save(start, Path(f"trained_models/{env}.dat"))
-    result = train(env, load=True, max_steps=1, envs_per_worker=1)
+    result = train(env, load=True, max_steps=1, envs_per_worker=1, sample=False)
     record = records_of(result.run_dir, "eval")[-1]
     assert (record["lengths"], record["truncated"]) == ([2500] * 5, 5)
 
@@ -82,7 +76,7 @@ def test_a_file_of_rl_a3c_pytorch_plays_as_it_did(cli, zipped):
     net.lstm.weight_ih.data *= 100  # so that the frames decide the actions
     net.actor_linear.bias.data.zero_()
     torch.save(net.state_dict(), f"{PONG}.dat", _use_new_zipfile_serialization=zipped)
-    agent = a3c.load(f"{PONG}.dat")
+    agent = a3c.load(f"{PONG}.dat", frames=2023 if zipped else 2017)
     env, state, actions = agent.make_env(), None, []
     frame = env.reset(seed=0)[0]
     for _ in range(60):
@@ -92,20 +86,30 @@ def test_a_file_of_rl_a3c_pytorch_plays_as_it_did(cli, zipped):
         frame = env.step(actions[-1])[0]
     assert len(set(actions)) > 1
 
-    status, out, _ = cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 20)
-    assert status == 0 and ("before April 2023" in out) != zipped
+    status, out, _ = cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 10)
+    assert status == 0 and f"gets those of {2023 if zipped else 2017}" in out  # all kinds tie
 
 
 def test_old_files_get_the_old_frames():
     import cv2
 
     torch.save(ClassicNet(6, 8).state_dict(), "Pong-v4.dat", _use_new_zipfile_serialization=False)
-    env = a3c.load("Pong-v4.dat").make_env()
+    env = a3c.load("Pong-v4.dat", frames=2017).make_env()
     env.reset(seed=0)
     for _ in range(30):
         (frame,) = env.step(0)[0]
     grey = cv2.resize(env.unwrapped.ale.getScreenRGB()[34:194].mean(2), (80, 80))
     assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8
+
+
+@pytest.mark.parametrize(("best", "year"), [("old-pooling-3", 2018), ("old", 2017)])
+def test_an_old_file_gets_the_frames_that_it_scores_best_on(cli, monkeypatch, best, year):
+    monkeypatch.setattr("a3c.api.old_frames._brief_score", lambda saved, frames: frames == best)
+    torch.save(ClassicNet(6, 8).state_dict(), f"{PONG}.dat")
+    assert f"gets those of {year}" in cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 5)[1]
+    with pytest.warns(match="--frames overrides"):
+        assert a3c.load(f"{PONG}.dat")._task.frames == best
+    assert a3c.load(f"{PONG}.dat", frames=2023)._task.frames == "classic"
 
 
 def test_an_old_file_needs_its_game_and_breakout_may_have_six_actions(cli):
@@ -114,7 +118,7 @@ def test_an_old_file_needs_its_game_and_breakout_may_have_six_actions(cli):
     assert status == 2 and "--env" in err
     status, _, err = cli("eval", "mine.dat", "--env", "MsPacman-v0")
     assert status == 2 and "6 actions" in err and "has 9" in err
-    assert a3c.load("mine.dat", env="Breakout-v0").make_env().action_space.n == 6
+    assert a3c.load("mine.dat", env="Breakout-v0", frames=2017).make_env().action_space.n == 6
 
 
 def test_training_goes_on_from_an_old_file_and_leaves_it_alone():

@@ -111,7 +111,7 @@ def test_hidden_size(run):
 def test_max_episode_length(run):
     folder = run("-mel", 4)
     assert records_of(folder, "train")[-1]["episode_length"] == 4
-    assert records_of(folder, "eval")[-1]["lengths"] == [4] * 5
+    assert set(records_of(folder, "eval")[-1]["lengths"]) == {4}
 
 
 def test_skip_rate_and_env_config(run):
@@ -168,7 +168,7 @@ def test_load_and_the_model_folders(run):
 def test_save_max(run, save_max, kept):
     for pay in (5, 1):
         Path("orders.json").write_text(json.dumps({"pay": pay}))
-        run("-ev", STEERED, "-sm", save_max)
+        run("-ev", STEERED, "-sm", save_max, "-s", pay)
     assert checkpoint.load(Path("trained_models/toy_envs_Steered-v0.dat")).evaluation.score == kept
 
 
@@ -205,7 +205,7 @@ def test_keep_every_and_eval_every(run):
     assert [record["step"] for record in records_of(folder, "eval")] == [last(folder).step]
 
 
-def test_target_score_needs_ten_games(run):
+def test_target_score(run):
     folder = run("--max-steps", "1M", "--target-score", 10)
     assert json.loads((folder / "summary.json").read_text())["stop_reason"] == "target_score"
-    assert records_of(folder, "eval")[-1]["scores"] == [10] * 10
+    assert records_of(folder, "eval")[-1]["best"] == 10

@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -41,6 +42,8 @@ def model_that_acts_from_memory():
     weights[:128], weights[128:] = 0, 1e5 * torch.randn_like(weights[128:])
     start.model.core.from_hidden.weight.data *= 8  # so that an error in the state never fades
     Path("trained_models").mkdir()
+    # As if after endless training, so that the standardisation stays that of these weights.
+    start = replace(start, observation_moments=np.array([1e18, 0, 0, 1, 1]))
     checkpoint.save(start, Path("trained_models/toy_envs_Counting-v0.dat"))
     return start.model
 

@@ -5,18 +5,22 @@ import os
 import zipfile
 from pathlib import Path
 
+import gymnasium as gym
+import numpy as np
 import pytest
 import torch
-from helpers import MATCH, PONG, settings_for, untrained
+from helpers import MATCH, PONG, settings_for, train, untrained
 
+import a3c
 from a3c import InputError
+from a3c.cli import COMMANDS
 from a3c.envs.crops import Crop, config_warnings, crop_for
 from a3c.envs.ids import canonical
 from a3c.runs import checkpoint
-from a3c.runs.folder import read_settings
 from a3c.runtime import machine
 from a3c.settings import parse
 from a3c.settings.kinds import Rhythm
+from a3c.settings.stored import read_settings
 
 
 @pytest.mark.parametrize(
@@ -57,6 +61,12 @@ def test_a_rhythm_tells_minutes_from_millions():
         ("--env Pnog-v4", "Pong-v4"),
         ("--env Pong-v5", "ALE/Pong-v5"),
         ("--env ALE/Combat-v5", "closest ids that work: ALE/"),
+        ("--env MiniGrid-Empty-5x5-v0", ":MiniGrid-Empty-5x5-v0"),
+        ("--env pytest-Thing-v0", "type --env pytest:pytest-Thing-v0"),
+        ("--env MsPacman-ram-v4", 'gym.make("ale_py:ALE/MsPacman-v5", obs_type="ram")'),
+        ("--env ALE/Pong-ram-v5", 'gym.make("ale_py:ALE/Pong-v5", obs_type="ram")'),
+        ("--frames 2017", "needs --load"),
+        ("--greedy --sample", "Choose one"),
         ("--env absent:Thing-v0", "Cannot import absent"),
         ("--lr nan", "from 0 to 1"),
         ("--workers 0", "from 1 to 1,024"),
@@ -92,6 +102,33 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, args, told):
     status, out, err = cli(*args.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and told in err
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(("value", "told"), [(np.ones(2), "tolist"), (len, "give a function")])
+def test_an_argument_that_json_cannot_hold_names_a_way_that_works(value, told):
+    with pytest.raises(InputError, match=told):
+        parse({"env_kwargs": {"weights": value}})
+
+
+def test_the_advice_for_ram_ids_works():
+    def make():
+        return gym.make("ale_py:ALE/Pong-v5", obs_type="ram")
+
+    flags = {"envs_per_worker": 1, "max_episode_length": 5, "max_steps": 1}
+    assert a3c.load(train(make, **flags).best_model, env=make).act(np.zeros(128)) in range(6)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "value"),
+    [
+        ("--gpu-id 0 1", "gpu_ids", (0, 1)),
+        ("--worker 4", "workers", 4),
+        ("--gam=0.5", "gamma", 0.5),
+    ],
+)
+def test_an_unambiguous_prefix_of_a_flag_is_that_flag(typed, name, value):
+    arguments = COMMANDS["train"].make_context("a3c", typed.split()).params
+    assert parse({name: arguments[name]}) == {name: value}
 
 
 def test_too_little_shared_memory(cli, monkeypatch):
@@ -154,8 +191,11 @@ def test_a_crop_that_is_passed_over_is_mentioned():
 def test_part_of_a_settings_file():
     path = Path("some.json")
     path.write_text('{"LR": "1e-3", "max-steps": "2M"}', "utf-16")
-    assert read_settings(path) == {"lr": 1e-3, "max_steps": 2_000_000}
-    for content, told in [({"gama": 1}, "Did you mean gamma"), ({"format_version": 2}, "Upgrade")]:
+    assert read_settings(path).values == {"lr": 1e-3, "max_steps": 2_000_000}
+    for version in ("1", 2.0):
+        path.write_text(json.dumps({"format_version": version, "seed": 3}))
+        assert read_settings(path).values == {"seed": 3}
+    for content, told in [({"gama": 1}, "Did you mean gamma"), ({"format_version": 99}, "Upgrade")]:
         path.write_text(json.dumps(content))
         with pytest.raises(InputError, match=told):
             read_settings(path)

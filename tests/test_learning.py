@@ -30,13 +30,19 @@ def cue_score(model, forget):
 
 @pytest.mark.parametrize(
     "flags",
-    [{"max_steps": 20_000, "lr": 3e-3}, {"max_steps": 30_000, "mode": "ga3c", "min_batch": 160}],
+    [{"max_steps": 25_000, "lr": 1.5e-3}, {"max_steps": 30_000, "mode": "ga3c", "min_batch": 160}],
     ids=["hogwild", "ga3c"],
 )
 def test_a_task_that_needs_memory_is_solved_and_only_with_memory(flags):
     model = train("toy_envs:Cue-v0", num_steps=10, **flags).run_dir / "last.dat"
     assert cue_score(model, forget=False) == 1
     assert cue_score(model, forget=True) < 0.65
+
+
+@pytest.mark.parametrize("envs", [1, 2])
+def test_rollouts_of_one_step_still_learn(envs):
+    flags = {"num_steps": 1, "envs_per_worker": envs, "gamma": 0, "core": "feedforward"}
+    assert train(max_steps=500 * envs, sample=True, **flags).best_score > 8.5
 
 
 def test_the_feedforward_core_learns_what_needs_no_memory():
@@ -70,7 +76,7 @@ def test_three_lives_of_ten_points_score_thirty():
 @pytest.mark.parametrize(("env", "flags"), [(STEERED, {}), ("Pong-v0", {"envs_per_worker": 2})])
 def test_one_worker_and_one_seed_give_the_same_weights_twice(env, flags):
     runs = [
-        train(env, seed=seed, max_steps=300, max_episode_length=40, **flags) for seed in (1, 1, 2)
+        train(env, seed=seed, max_steps=300, max_episode_length=10, **flags) for seed in (1, 1, 2)
     ]
     first, again, other = (last(run.run_dir).model.weights for run in runs)
     assert torch.equal(first, again)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from ale_py import Action
 from helpers import ROOT, saved
 
 import a3c
@@ -29,6 +30,12 @@ def test_a_shipped_model_plays_as_its_evidence_says(env):
     assert report.model == path
     # Another CPU rounds differently and so plays other games: ask only for half the gain.
     assert report.mean > (reference_scores(env).random + model.evaluation.score) / 2
+
+
+def test_a_model_of_format_1_keeps_the_rules_that_it_was_trained_with():
+    env = a3c.load(MODELS / "PongNoFrameskip-v4.dat").make_env()
+    env.reset(seed=0)
+    assert env.unwrapped._pressed == Action.FIRE
 
 
 def test_the_users_own_model_comes_first():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import textwrap
 
 import pytest
@@ -49,7 +48,7 @@ def test_the_page_on_the_paper_quotes_and_names_real_code():
 
 
 def test_every_metric_and_warning_is_documented():
-    lines = (ROOT / "tests/fixtures/format-1/metrics.jsonl").read_text().splitlines()
+    lines = (ROOT / "tests/fixtures/format-2/metrics.jsonl").read_text().splitlines()
     found = [record for record in map(json.loads, lines) if record["kind"] in ("train", "eval")]
     assert not [key for record in found for key in record if f"`{key}`" not in page("metrics.md")]
     assert all(f"`{rule.__name__}`" in page("troubleshooting.md") for rule in RULES)
@@ -64,10 +63,3 @@ def test_links_lead_somewhere():
     for path in [*ROOT.glob("*.md"), ROOT / "envs/README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text("utf-8")):
             assert (path.parent / target).exists(), (path, target)
-
-
-def test_the_set_up_matches_torch_to_the_machine():
-    sources = runpy.run_path(str(ROOT / "tools/bootstrap.py"))["torch_sources"]
-    assert "cpu" in sources("linux", gpu=False)[0][-1]
-    assert "cpu" not in str(sources("linux", gpu=True))
-    assert [source[-1].rpartition("/")[2][:2] for source in sources("win32", gpu=True)] == ["cu"]

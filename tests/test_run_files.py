@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import MATCH, PONG, only_run, records_of, train
+from helpers import MATCH, PONG, only_run, records_of, settings_for, train, untrained
 
 from a3c.runs import prose
+from a3c.runtime.meter import Meter
+from a3c.runtime.shared import Shared
 
 GAME = (
     r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} : Time \d\dh \d\dm \d\ds, "
@@ -28,7 +30,7 @@ def test_the_files_of_a_run():
     }
     summary = json.loads((folder / "summary.json").read_text())
     assert (summary["steps"], summary["stop_reason"]) == (result.steps, "max_steps")
-    assert summary["best_score"] == max(r["mean"] for r in records_of(folder, "eval"))
+    assert summary["best_score"] == records_of(folder, "eval")[-1]["best"]
     assert records_of(folder, "eval")[-1]["step"] == result.steps >= 1000
     settings = json.loads((folder / "settings.json").read_text())
     assert (
@@ -40,7 +42,7 @@ def test_the_files_of_a_run():
     assert None not in records_of(folder, "train")[-1].values()
 
     games = re.findall(GAME, (folder / "log.txt").read_text())
-    scores = [score for record in records_of(folder, "eval") for score in record["scores"]]
+    scores = [score for record in records_of(folder, "eval") for score in record["scores"][:15]]
     assert [float(score) for score, _ in games] == scores
     assert float(games[-1][1]) == pytest.approx(sum(scores) / len(scores), abs=1e-4)
 
@@ -78,9 +80,19 @@ def test_a_terminal_gets_a_live_panel():
         raise EOFError
     assert process.wait() == 0
     panel = shown.decode().rpartition("╭")[2]
-    for text in ("a second", "Training score", "Entropy", "best", "-20.7", "a human 14.6"):
+    for text in ("a second", "Training score", "Entropy", "Best score", "-20.7", "a human 14.6"):
         assert text in panel
     assert str(only_run("[red]logs")) in shown.decode()
+
+
+@pytest.mark.parametrize(
+    ("ready", "told"), [(30, "30 of 160 environments are ready"), (160, "the first rollout")]
+)
+def test_start_up_shows_its_progress(ready, told):
+    settings = settings_for(workers=16)
+    shared = Shared(settings, untrained(settings))
+    shared.counters.add(0, {"environments_ready": ready})
+    assert told in prose.train_line(Meter(shared).read() | {"time": 5})
 
 
 def test_the_clock_passes_a_day():

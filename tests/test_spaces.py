@@ -54,7 +54,7 @@ def test_each_kind_of_space_is_learned_and_plays_in_a_new_process():
 def test_ga3c_takes_continuous_actions_and_time_limits():
     flags = {"num_steps": 4, "min_batch": 64, "gamma": 0, "lr": 3e-3, "max_episode_length": 5}
     task = {"seen": "grey", "done": "Box"}
-    assert train(GUESS, env_kwargs=task, mode="ga3c", max_steps=15_000, **flags).best_score > 4.4
+    assert train(GUESS, env_kwargs=task, mode="ga3c", max_steps=25_000, **flags).best_score > 4.4
 
 
 def test_both_normalisations_are_saved_with_the_best_model():

@@ -74,6 +74,7 @@ def test_a_long_video_takes_no_more_memory_than_a_short_one(monkeypatch, name):
     assert sizes[20_000] - sizes[2_000] < 10e6  # those pictures come to 55 MB
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_leaves_a_video_that_plays():
     saved(PONG)
     command = [*EVAL, "--video", "cut.mp4", "-ne", "100", "-mel", "20"]

@@ -69,23 +69,10 @@ class Endless(Toy):
 
 
 class Lives(Toy):
-    """Three lives, each of five steps and 10 points."""
+    """Three lives, each of five steps and 10 points. Its info has the key that Atari's has."""
 
     def outcome(self, action):
         return 2.0, self.t == 15, {"life_lost": self.t in (5, 10)}
-
-
-class Jackpot(Toy):
-    """A process's first five games pay 1, and its sixth pays `prize`. Then they pay `later`."""
-
-    played = 0
-
-    def __init__(self, prize, later):
-        self.prize, self.later = prize, later
-
-    def outcome(self, action):
-        Jackpot.played += 1
-        return 1 if self.played <= 5 else self.prize if self.played == 6 else self.later, True, {}
 
 
 class Counting(Toy):
@@ -186,5 +173,5 @@ class Half(Toy):
         return float(action == 7 - self.sign), self.t == 10, {}
 
 
-for toy in (Half, Match, Cue, Endless, Lives, Jackpot, Counting, Steered, Glitchy, Unseeded):
+for toy in (Half, Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded):
     gym.register(f"{toy.__name__}-v0", toy)

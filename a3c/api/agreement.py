@@ -36,7 +36,7 @@ def agree(place: Place, given: dict[str, Any], prepare: Callable[[], Plan]) -> P
     machine is raised on all."""
     with cluster.meeting(place) as launch, tempfile.TemporaryDirectory() as scratch:
         file, plan = Path(scratch, "machine 0's model"), None
-        offer: list[Any] = [None, None]
+        offer: list[Any] = [None] * 3
         with _shared_errors():
             facts = _facts(given)
         _compare(facts)
@@ -46,9 +46,9 @@ def agree(place: Place, given: dict[str, Any], prepare: Callable[[], Plan]) -> P
                 checkpoint.save(plan.start, file)
                 # These defaults follow --workers, which may differ.
                 chosen = {"lr": plan.settings.lr, "num_steps": plan.settings.num_steps}
-                offer = [plan.given | chosen, file.read_bytes()]
+                offer = [plan.given | chosen, file.read_bytes(), plan.slowest_call]
         dist.broadcast_object_list(offer)
-        settled, content = offer
+        settled, content, slowest_call = offer
         with _shared_errors():
             if plan is None:
                 file.write_bytes(content)
@@ -58,7 +58,7 @@ def agree(place: Place, given: dict[str, Any], prepare: Callable[[], Plan]) -> P
                 plan = varied(start, common | own)
                 check_fit(start, Path(file.name), plan.settings.hang_timeout)
         _compare(_environment(plan.settings.env))
-    plan.launch = launch
+    plan.launch, plan.slowest_call = launch, slowest_call
     return plan
 
 

@@ -13,8 +13,8 @@ import torch
 from a3c.api import sizing
 from a3c.api.plan import Plan, new_run
 from a3c.envs.batch import EnvBatch
+from a3c.envs.boundary import guarded
 from a3c.envs.probe import play_randomly
-from a3c.envs.task import guarded
 from a3c.errors import InputError, RunError
 from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
@@ -26,6 +26,7 @@ from a3c.runs.review import Review
 from a3c.runtime import capacity, machine
 from a3c.runtime.capacity import size
 from a3c.runtime.shared import Shared
+from a3c.runtime.streams import global_generators
 from a3c.settings import parse
 
 _TIMED_SECONDS = 3.0
@@ -92,7 +93,8 @@ def _environment(plan: Plan, problems: list[str]) -> Iterator[str]:
     task, architecture, samples = plan.start.task, plan.start.model.architecture, []
     yield prose.environment_line(task.facts(architecture.observations, architecture.actions))
     for _ in range(2):
-        with Shared(plan.settings, plan.start).environment()[1]() as env:
+        make = Shared(plan.settings, plan.start).environment()[1]
+        with global_generators(plan.settings.seed), make() as env:
             samples.append(play_randomly(env, seed=plan.settings.seed))
     seen, rewards = samples[0].observations, samples[0].rewards
     if task.rules:  # any other environment's first line has said it
@@ -138,7 +140,12 @@ def _speed(plan: Plan) -> Iterator[str]:
     with ExitStack() as stack:
         make = shared.environment()[1]
         envs = [stack.enter_context(make()) for _ in range(settings.envs_per_worker)]
-        actor = Actor(EnvBatch(envs, rng), [ModelPolicy(model, rng)], settings.num_steps)
+        actor = Actor(
+            EnvBatch(envs, rng),
+            [ModelPolicy(model, rng)],
+            settings.num_steps,
+            shared.standardiser(0),
+        )
         rounds: list[tuple[float, float, float]] = []
         while sum(map(sum, rounds[1:])) < _TIMED_SECONDS:
             began = time.perf_counter()

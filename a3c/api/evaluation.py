@@ -14,12 +14,15 @@ from typing import Any
 import torch
 
 from a3c.api.agent import Agent
-from a3c.api.matching import adapt, check_fit, skip_warning
+from a3c.api.inspection import independent_copies
+from a3c.api.matching import adapt, check_fit, check_spaces, skip_warning
+from a3c.api.old_frames import with_its_frames
+from a3c.envs.boundary import EnvError, guarded
 from a3c.envs.crops import config_warnings
 from a3c.envs.functions import id_for
 from a3c.envs.ids import canonical, file_stem
 from a3c.envs.scores import reference_scores
-from a3c.envs.task import Env, guarded
+from a3c.envs.task import Env
 from a3c.errors import InputError, RunError
 from a3c.learning.network import ActorCritic
 from a3c.learning.policy import ModelPolicy
@@ -27,9 +30,10 @@ from a3c.media.watching import Watched
 from a3c.runs import checkpoint, models, prose
 from a3c.runs.files import append_text, make_writable_folder, replace_json
 from a3c.runs.folder import RunFolder
-from a3c.runtime import machine
-from a3c.runtime.games import Game, new_seeds, play
-from a3c.runtime.streams import Stream
+from a3c.runs.selection import half_interval
+from a3c.runtime import gpu_memory, machine
+from a3c.runtime.episodes import Episode, Patience, new_seeds, play
+from a3c.runtime.streams import Stream, global_generators
 from a3c.settings import Settings, parse
 from a3c.settings.evaluation import EVAL_OPTIONS
 from a3c.settings.kinds import PATH
@@ -37,8 +41,6 @@ from a3c.settings.kinds import PATH
 Model = str | os.PathLike[str]
 _SIDE_BY_SIDE = 8
 _SCORES_FORMAT = 1
-# Student's t at 97.5% for 1 to 4 degrees of freedom; a series serves beyond.
-_T_95 = (12.706, 4.303, 3.182, 2.776)
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,9 @@ class Report:
     scores: list[float]
     mean: float
     ci95: float | None  # half the width of the mean's 95% interval; None for a single game
-    truncated: int  # how many games the episode cap cut off
+    truncated: int  # how many episodes reached the episode cap, or stalled
     human_normalized: float | None  # 0 is random play and 1 a human's, where those are known
+    sampled: bool  # or greedy
 
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"model": str(self.model)}
@@ -59,21 +62,27 @@ def load(
     model: Model,
     *,
     env: str | Callable[[], Env] | None = None,
-    sample: bool = False,
+    sample: bool | None = None,
     seed: int = 1,
+    frames: int | None = None,
 ) -> Agent:
-    """The agent in a .dat file. `env` is needed only where the file cannot say what it plays."""
-    match = Match(model, {"env": env, "sample": sample, "seed": seed})
+    """The agent in a .dat file. `env` is needed only where the file cannot say what it plays.
+    It plays greedily or samples as it did when it was scored, unless `sample` says which."""
+    match = Match(model, {"env": env, "sample": sample, "seed": seed, "frames": frames})
+    if match.frames_note:
+        warnings.warn(match.frames_note, stacklevel=2)
     return Agent(match.policy, match.task)
 
 
 def evaluate(model: Model | None = None, **flags: Any) -> Report:
     """Play whole games. The arguments are the flags of `eval`, as in `num_episodes=10`."""
     match = Match(model, flags)
-    for text in match.warnings:
+    for text in filter(None, [*match.warnings, match.frames_note]):
         warnings.warn(text, stacklevel=2)
     for _ in match.play():
         pass
+    for text in match.warnings_after_play():
+        warnings.warn(text, stacklevel=2)
     return match.report()
 
 
@@ -97,9 +106,14 @@ class Match:
             self.path = RunFolder.at(path).best if path.is_dir() else path
         saved = checkpoint.load(self.path, env, given["env_config"])
         changes = ("env_kwargs", "env_config", "skip_rate", "max_episode_length")
-        self.task = adapt(saved.task, env=env, **{name: given[name] for name in changes})
+        saved = replace(saved, task=adapt(saved.task, env=env, **{k: given[k] for k in changes}))
+        if saved.foreign:
+            check_fit(saved, self.path)
+        self.task, self.frames_note = with_its_frames(saved, given["frames"])
         self.saved = replace(saved, task=self.task)
-        self.games: list[Game] = []
+        self.sampled = bool(saved.sampled if given["sample"] is None else given["sample"])
+        self.games: list[Episode] = []
+        self._errors: list[EnvError] = []
         self._given, self._rng = given, Stream.FRESH_GAMES.rng(given["seed"])
         self.video = Path(given["video"]) if given["video"] else None
         self.folder = (
@@ -111,36 +125,43 @@ class Match:
 
         (device,), no_gpu = machine.choose_devices((given["gpu_id"],), required=False)
         self.warnings = [text for text in (no_gpu, *self._surprises(typed)) if text]
+        if device != "cpu":
+            gpu_memory.look_at(device)  # which refuses a card that this torch cannot use
         with torch.random.fork_rng(devices=[]):
             local = ActorCritic(saved.model.architecture, device)
         local.load_state_dict(saved.model.state_dict())
-        self.policy = ModelPolicy(local, self._rng if given["sample"] else None)
+        self.policy = ModelPolicy(local, self._rng if self.sampled else None)
 
     def play(self) -> Generator[str, None, None]:
         """Check now that the games can be played; then give each one's log line as it ends."""
         given = self._given
-        check_fit(self.saved, self.path)
-        if log_dir := given["log_dir"]:
-            make_writable_folder(Path(log_dir), "--log-dir")
-        with guarded(self.task.id), ExitStack() as stack:
-            count = 1 if self._watching else min(given["num_episodes"], _SIDE_BY_SIDE)
-            envs = [stack.enter_context(self._environment()) for _ in range(count)]
+        count = 1 if self._watching else min(given["num_episodes"], _SIDE_BY_SIDE)
+        with guarded(self.task.id, Settings.hang_timeout), ExitStack() as stack:
+            stack.enter_context(global_generators(given["seed"]))
+            make = self.task.maker(drawn=self._watching)
+            copies = independent_copies(make, min(count, self.task.most_copies or count), stack)
+            check_spaces(self.saved, self.path, copies[0])
+            if log_dir := given["log_dir"]:
+                make_writable_folder(Path(log_dir), "--log-dir")
+            for env in copies:
+                env.on_error = self._errors.append
+            envs: list[Env] = [*copies]
+            if self._watching:
+                every, window = given["render_freq"], given["render"]
+                watched = Watched(envs[0], self.task.id, every, window, self.video, self.folder)
+                envs = [stack.enter_context(watched)]
             return self._play(envs, stack.pop_all(), log_dir)
-
-    def _environment(self) -> Env:
-        env = self.task.maker(drawn=self._watching)()
-        if not self._watching:
-            return env
-        every, window = self._given["render_freq"], self._given["render"]
-        return Watched(env, self.task.id, every, window, self.video, self.folder)
 
     def _play(
         self, envs: list[Env], opened: ExitStack, log_dir: str | None
     ) -> Generator[str, None, None]:
+        # Published Atari scores are of games that are played to the cap.
+        length = None if self.task.rules else self.saved.episode_length
+        patience = Patience.after_training(length, self.task.time_limit is not None)
         with machine.one_thread(), guarded(self.task.id), opened:
             seeds = new_seeds(self._rng, self._given["num_episodes"])
             total, began = 0.0, time.monotonic()
-            for game in play(self.policy, envs, seeds):
+            for game in play(self.policy, envs, seeds, patience):
                 if not math.isfinite(game.score):
                     raise RunError(f"{self.task.id} gave a reward that is not finite.")
                 self.games.append(game)
@@ -157,16 +178,28 @@ class Match:
 
     def report(self) -> Report:
         scores = [game.score for game in self.games]
-        mean, reference = statistics.fmean(scores), reference_scores(self.task.id)
+        mean, reference = statistics.fmean(scores), reference_scores(self.task.id, self.task.kwargs)
         return Report(
             env=self.task.id,
             model=self.path,
             scores=scores,
             mean=mean,
-            ci95=_half_interval(scores),
+            ci95=half_interval(scores),
             truncated=sum(game.truncated for game in self.games),
             human_normalized=reference.normalise(mean) if reference else None,
+            sampled=self.sampled,
         )
+
+    def warnings_after_play(self) -> Iterator[str]:
+        if self._errors:
+            dropped = prose.count(len(self._errors), "episode")
+            yield f"The environment raised {self._errors[0]}. In all, {dropped} had to be replaced."
+        if stalled := sum(game.stalled for game in self.games):
+            other = "" if self.sampled else " Try --sample."
+            yield f"{prose.count(stalled, 'episode')} stalled, and ended early.{other}"
+        cap = None if self.task.time_limit else self.task.fallback_cap
+        if any(game.truncated and game.length == cap for game in self.games):
+            yield self.task.cap_warning
 
     def _surprises(self, typed: dict[str, Any]) -> Iterator[str | None]:
         size, rules = self.saved.model.architecture.hidden_size, self.task.rules
@@ -183,12 +216,3 @@ class Match:
 def _monitor_folder(log_dir: str | None, env_id: str) -> Path:
     parent = Path(log_dir or Settings.log_dir) / f"{file_stem(env_id)}_monitor"
     return parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-
-
-def _half_interval(scores: list[float]) -> float | None:
-    freedom = len(scores) - 1
-    if not freedom:
-        return None
-    series = 1.96 + 2.372 / freedom + 2.822 / freedom**2 + 2.556 / freedom**3
-    t = _T_95[freedom - 1] if freedom <= len(_T_95) else series
-    return t * statistics.stdev(scores) / math.sqrt(len(scores))

@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from a3c.envs.boundary import guarded
 from a3c.envs.crops import crop_for
 from a3c.envs.ids import atari_id, names_a_function
 from a3c.envs.packed import Packed
-from a3c.envs.task import Task, guarded
+from a3c.envs.task import Task
 from a3c.errors import InputError
 from a3c.learning.network import Architecture
 from a3c.runs.checkpoint import Checkpoint
+from a3c.runtime.streams import global_generators
 from a3c.settings import Settings
 
 
@@ -48,9 +50,13 @@ def adapt(
 
 
 def check_fit(saved: Checkpoint, path: Path, patience: float = Settings.hang_timeout) -> None:
+    with guarded(saved.task.id, patience), global_generators(0), saved.task.maker()() as env:
+        check_spaces(saved, path, env)
+
+
+def check_spaces(saved: Checkpoint, path: Path, env: Packed) -> None:
     has = saved.model.architecture
-    with guarded(saved.task.id, patience), saved.task.maker()() as env:
-        needs = architecture_for(env, has.preset, has.core, has.hidden_size)
+    needs = architecture_for(env, has.preset, has.core, has.hidden_size)
     if has != needs:
         raise InputError(
             f"{path} is for {has.actions} and {has.observations}, "

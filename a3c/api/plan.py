@@ -1,30 +1,38 @@
 """From what the user asked for to a run that can start. Writes nothing, and starts nothing."""
 
-import copy
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from a3c.api.matching import adapt, architecture_for, check_fit, skip_warning
+from a3c.api import inspection
+from a3c.api.matching import adapt, architecture_for, check_spaces, skip_warning
+from a3c.api.old_frames import with_its_frames
+from a3c.envs.boundary import guarded
 from a3c.envs.crops import config_warnings
 from a3c.envs.ids import canonical
+from a3c.envs.packed import Packed
 from a3c.envs.probe import MAX_SECONDS, play_randomly
 from a3c.envs.scores import reference_scores
-from a3c.envs.task import Task, guarded
+from a3c.envs.task import Task
 from a3c.errors import InputError
 from a3c.learning.network import ActorCritic
+from a3c.learning.normalisation import moments_of
 from a3c.runs import checkpoint, models
 from a3c.runs.checkpoint import Checkpoint
-from a3c.runs.folder import RunFolder, read_settings
+from a3c.runs.folder import RunFolder
 from a3c.runs.prose import count
 from a3c.runtime import capacity, gpu_memory, machine, torchrun
-from a3c.runtime.streams import Stream
+from a3c.runtime.streams import Stream, global_generators
 from a3c.settings import Settings, flag, resolve
 from a3c.settings.kinds import PATH
+from a3c.settings.presets import DERIVED
+from a3c.settings.stored import read_settings
 
 # The network's shape; then what the scores and the optimizer's state of a run depend on.
 _FIXED_BY_MODEL = ("preset", "core", "hidden_size")
@@ -42,6 +50,8 @@ class Plan:
     devices: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)  # by code
     given: dict[str, Any] = field(default_factory=dict)  # the settings that are no mere defaults
+    derived: frozenset[str] = frozenset()  # the settings whose values follow from others
+    slowest_call: float = 0.0  # in seconds, of the environment's own code
     launch: str | None = None  # the name that several machines have agreed on
 
 
@@ -67,20 +77,26 @@ def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> Ru
 
 def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     saved = read_settings(folder.settings)
-    _refuse_changes(typed, saved, _FIXED_BY_RUN, f"the run {folder.path}")
+    _refuse_changes(typed, saved.values, _FIXED_BY_RUN, f"the run {folder.path}")
     if typed.get("run_name", folder.path.name) != folder.path.name:
         raise InputError("--run-name and --resume name different runs; drop one of them.")
-    settings = _resolve(given := saved | folder.anchored(saved) | typed)
+    stored = saved.changed_by(folder.anchored(saved.values) | typed)
+    fixed = {name: saved.values[name] for name in _FIXED_BY_RUN if name in saved.values}
+    settings = _resolve(given := stored.values | fixed)
     start = checkpoint.load(folder.last)
     if start.progress is None or start.task.id != settings.env:
         raise InputError(f"{folder.last} does not hold the state of a run of {settings.env}.")
     if folder.best.exists():
         checkpoint.load(folder.best)  # a damaged one would forget the best score
-    if "env_config" in typed and Task.of(settings).crop != start.task.crop:
+    crops = (task.crop and task.crop.rows for task in (Task.of(settings), start.task))
+    if "env_config" in typed and next(crops) != next(crops):
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
-    check_fit(start, folder.last, settings.hang_timeout)
-    capacity.check(settings, start.model.architecture)
-    plan = Plan(settings, start, resumed=folder)
+    plan = Plan(settings, start, resumed=folder, derived=saved.derived - typed.keys())
+    with _trying(start.task, settings) as env:
+        check_spaces(start, folder.last, env)
+        capacity.check(settings, start.model.architecture)
+        play_randomly(env, seed=0, steps=1)
+    _note_copies(plan, env)
     if settings.max_steps and start.step >= settings.max_steps:
         plan.warnings["budget_spent"] = (
             f"This run has already taken its {settings.max_steps:,} steps. To train it further, "
@@ -93,6 +109,8 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
     """`given` is what was typed, on top of any settings file."""
     settings = _resolve(given)
     if not settings.load:
+        if "frames" in typed:
+            raise InputError("--frames is for a file of rl_a3c_pytorch, and so needs --load.")
         return _checked(_from_scratch(settings), given, typed)
     path = models.find(settings.load_model_dir, settings.env)
     source = checkpoint.load(path, settings.env, settings.env_config)
@@ -108,10 +126,22 @@ def new_run(given: dict[str, Any], typed: dict[str, Any]) -> Plan:
         skip_rate=settings.skip_rate,
         max_episode_length=settings.max_episode_length,
     )
-    start = Checkpoint(source.model, task, return_moments=source.return_moments)
-    check_fit(start, path, settings.hang_timeout)
-    capacity.check(settings, start.model.architecture)
-    plan = Plan(settings, start, loaded=path, untrained_score=_random(task))
+    plan = Plan(settings, replace(source, task=task), loaded=path)
+    with _trying(replace(task, stats=replace(task.stats)), settings) as env:
+        check_spaces(plan.start, path, env)
+        capacity.check(settings, source.model.architecture)
+        # Random play's score, which a loaded model's own first episodes would not tell.
+        reference = reference_scores(task.id, task.kwargs)
+        plan.untrained_score = reference.random if reference else play_randomly(env, 0).mean_score
+    task, note = with_its_frames(plan.start, settings.frames)
+    plan.warnings |= {"old_frames": note} if note else {}
+    plan.start = Checkpoint(
+        source.model,
+        task,
+        return_moments=source.return_moments,
+        observation_moments=source.observation_moments,
+    )
+    _note_copies(plan, env)
     return _checked(plan, given, typed)
 
 
@@ -122,13 +152,23 @@ def varied(start: Checkpoint, given: dict[str, Any]) -> Plan:
     return _checked(Plan(settings, start), given, {})
 
 
-def _random(task: Task) -> float | None:
-    """The score of random play, which a loaded model's own first games would not tell."""
-    if reference := reference_scores(task.id):
-        return reference.random
-    with guarded(task.id), copy.deepcopy(task).maker()() as env:
-        sample = play_randomly(env, seed=0)
-    return sample.mean_score
+@contextmanager
+def _trying(task: Task, settings: Settings) -> Iterator[Packed]:
+    """One copy of the environment, in this process. Afterwards, a second is tried beside it."""
+    make = task.maker()
+    patience = settings.hang_timeout + 2 * MAX_SECONDS
+    with guarded(task.id, patience), global_generators(settings.seed), make() as env:
+        yield env
+        if settings.envs_per_worker > 1 and not task.rules:
+            inspection.refuse_copies_that_interfere(env, make)
+
+
+def _note_copies(plan: Plan, tried: Packed) -> None:
+    """`tried` has been closed, which is one of the calls that may be slow."""
+    plan.slowest_call = tried.slowest_call
+    if not (task := plan.start.task).rules:
+        task = replace(task, most_copies=plan.settings.envs_per_worker)
+        plan.start = replace(plan.start, task=task)
 
 
 def _resolve(given: dict[str, Any]) -> Settings:
@@ -149,19 +189,28 @@ def _refuse_changes(
 
 
 def _from_scratch(settings: Settings) -> Plan:
-    task, rng = Task.of(settings), Stream.START.rng(settings.seed)
-    with guarded(task.id, settings.hang_timeout + MAX_SECONDS), task.maker()() as env:
+    task, rng, guess = Task.of(settings), Stream.START.rng(settings.seed), None
+    with _trying(replace(task, fallback_cap=inspection.LONGEST_CAP), settings) as env:
         architecture = architecture_for(env, settings.preset, settings.core, settings.hidden_size)
+        inspection.refuse_normalising_wrappers(env)
         capacity.check(settings, architecture)
         # Classic frames are standardised as they come, so they need no sample.
         steps = 1000 if task.frames == "fast" else 0
         sample = play_randomly(env, int(rng.integers(2**31)), steps)
+        if not task.time_limit:
+            cap, guess = inspection.fallback_cap(env, episodes_end=bool(sample.scores))
+            task = replace(task, fallback_cap=cap)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         model = ActorCritic(architecture)
         model.initialise()
     model.encoder.calibrate(torch.from_numpy(sample.observations))
-    return Plan(settings, Checkpoint(model, task), untrained_score=sample.mean_score)
+    moments = None if task.rules else moments_of(sample.observations)
+    start = Checkpoint(model, task, observation_moments=moments)
+    plan = Plan(settings, start, untrained_score=sample.mean_score)
+    plan.warnings |= {"no_time_limit": guess} if guess else {}
+    _note_copies(plan, env)
+    return plan
 
 
 def _checked(plan: Plan, given: dict[str, Any], typed: dict[str, Any]) -> Plan:
@@ -174,7 +223,7 @@ def _checked(plan: Plan, given: dict[str, Any], typed: dict[str, Any]) -> Plan:
         lambda flags: _resolve(given | flags), plan.start.model.architecture, plan.devices
     )
     found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(task)}
-    plan.given = given
+    plan.given, plan.derived = given, plan.derived | (DERIVED - given.keys())
     if (neighbours := torchrun.place().neighbours) > 1:
         found["shared_cores"] = (
             f"{neighbours} trainers share this computer, so each counts on {count(cores, 'core')}. "

@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,12 @@ def timings(plan: Plan, given: Flags) -> Iterator[tuple[Flags, float | str]]:
     """Each candidate with its steps per second, or with the reason why it cannot run."""
     for flags in candidates(given):
         try:
-            yield flags, steps_per_second(varied(plan.start, given | flags))
+            yield (
+                flags,
+                steps_per_second(
+                    replace(varied(plan.start, given | flags), slowest_call=plan.slowest_call)
+                ),
+            )
         except (InputError, RunError) as error:
             yield flags, str(error)
 
@@ -57,7 +63,9 @@ def steps_per_second(plan: Plan) -> float:
     settings, shared = plan.settings, Shared(plan.settings, plan.start)
     jobs = JOBS[settings.mode](shared, plan.devices, machine.usable_cores())
     with tempfile.TemporaryDirectory() as scratch:
-        supervisor = Supervisor(jobs, Path(scratch, "stacks"), settings.hang_timeout)
+        supervisor = Supervisor(
+            jobs, Path(scratch, "stacks"), settings.hang_timeout, plan.slowest_call
+        )
         try:
             while not _warm(shared, settings):
                 _poll(supervisor)

@@ -21,7 +21,7 @@ from a3c.errors import InputError
 from a3c.modes import JOBS, cluster
 from a3c.runs import checkpoint
 from a3c.runs.files import make_writable_folder, replace_file
-from a3c.runs.folder import RunFolder, read_settings
+from a3c.runs.folder import RunFolder
 from a3c.runs.prose import count, notice
 from a3c.runs.recorder import Recorder
 from a3c.runtime import evaluator, machine, torchrun
@@ -33,6 +33,7 @@ from a3c.runtime.signals import StopRequest, stop_requests
 from a3c.runtime.supervisor import Supervisor
 from a3c.settings import parse
 from a3c.settings.kinds import PATH
+from a3c.settings.stored import Stored, read_settings
 
 Resume = bool | str | os.PathLike[str]
 
@@ -41,10 +42,15 @@ Resume = bool | str | os.PathLike[str]
 class Result:
     run_dir: Path
     best_model: Path
-    best_score: float | None  # None if the run was stopped before its first evaluation
     steps: int
     seconds: float
     stop_reason: str
+    # Of episodes that played no part in choosing the model. None if it was never evaluated.
+    best_score: float | None = None
+    best_interval: tuple[float, float] | None = None  # 95%
+    best_episodes: int | None = None
+    best_sampled: bool | None = None  # how the best model was scored, and so plays
+    best_step: int | None = None
 
 
 def train(
@@ -62,15 +68,16 @@ def train(
     """
     launched = time.monotonic()
     typed = parse({**flags, "env": id_for(env)})
-    from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else {}
-    from_file.pop("run_name", None)
+    from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else Stored({})
+    from_file.values.pop("run_name", None)
     place = torchrun.place()
 
     with ExitStack() as stack:
         stack.enter_context(machine.one_thread())
         stack.enter_context(torchrun.training())
         prepare = functools.partial(_prepare, typed, from_file, resume, stack)
-        plan = agree(place, from_file | typed, prepare) if place.machines > 1 else prepare()
+        given = from_file.changed_by(typed).values
+        plan = agree(place, given, prepare) if place.machines > 1 else prepare()
         request = stack.enter_context(stop_requests())
         if place.rank:
             folder, summary = RunFolder(Path()), _follow(plan, request)
@@ -82,26 +89,28 @@ def train(
     return Result(folder.path, folder.best, **summary)
 
 
-def _prepare(
-    typed: dict[str, Any], from_file: dict[str, Any], resume: Resume, stack: ExitStack
-) -> Plan:
+def _prepare(typed: dict[str, Any], from_file: Stored, resume: Resume, stack: ExitStack) -> Plan:
     if "env" in typed:
         typed = typed | {"env": canonical(typed["env"])}
-    if folder := find_run(from_file | typed, resume):
+    if folder := find_run(from_file.values | typed, resume):
         stack.enter_context(folder.held())
-        plan = resumed_run(typed, folder)
+        plan = resumed_run(_edits(from_file, folder) | typed, folder)
     else:
-        plan = new_run(from_file | typed, typed)
-        settings = plan.settings
-        if from_file.get("preset", settings.preset) != settings.preset:
-            plan.warnings["settings_kept"] = (
-                "The file of --settings is for another preset, and its values win over the "
-                f"defaults of {settings.preset}. Remove from it those that you do not mean."
-            )
+        stored = from_file.changed_by(typed)
+        plan = new_run(stored.values, typed)
+        plan.derived, settings = plan.derived | stored.derived, plan.settings
         if settings.run_name:
             _refuse_if_begun(RunFolder.named(settings.log_dir, settings.env, settings.run_name))
     make_writable_folder(Path(plan.settings.save_model_dir), "--save-model-dir")
     return plan
+
+
+def _edits(from_file: Stored, folder: RunFolder) -> dict[str, Any]:
+    """What a settings file has that the run has not. These count as typed flags."""
+    saved, chosen = read_settings(folder.settings).values, from_file.chosen
+    if "env" in chosen:
+        chosen["env"] = canonical(chosen["env"])
+    return {name: value for name, value in chosen.items() if value != saved.get(name)}
 
 
 def _new_folder(plan: Plan, stack: ExitStack) -> RunFolder:
@@ -126,7 +135,8 @@ def _supervisor(plan: Plan, shared: Shared, scratch: Path, *more: Job) -> Superv
     jobs = [cluster.job(shared, plan.launch)] if plan.launch else []
     jobs += [*JOBS[settings.mode](shared, plan.devices, cores), *more]
     # Where many workers share a core, each waits its turn for that much longer.
-    return Supervisor(jobs, scratch, settings.hang_timeout * max(1, settings.workers / cores / 8))
+    timeout = settings.hang_timeout * max(1, settings.workers / cores / 8)
+    return Supervisor(jobs, scratch, timeout, plan.slowest_call)
 
 
 def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
@@ -144,7 +154,7 @@ def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
 def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -> dict[str, Any]:
     settings, start, cores = plan.settings, plan.start, machine.usable_cores()
     shared = Shared(settings, start)
-    folder.write_settings(settings)
+    folder.write_settings(settings, plan.derived)
     # Saved before the first record, so that any run that has begun can be resumed.
     checkpoint.save(shared.full_snapshot(start.model, start.task), folder.last)
     folder.summary.unlink(missing_ok=True)

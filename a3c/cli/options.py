@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
+from a3c.errors import InputError
 from a3c.settings import flag
 from a3c.settings.fields import Option
+from a3c.settings.kinds import BOOL
 
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
@@ -31,14 +33,16 @@ def flags(options: Mapping[str, Option]) -> Callable[[Any], Any]:
 
 
 class Command(click.Command):
-    """Reads two things that click does not: `--gpu-ids 0 1 2`, and `eval --render model.dat`."""
+    """Reads what click does not: `--gpu-ids 0 1 2`, `eval --render model.dat`, and a flag's
+    unambiguous prefix, such as `--worker`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         many = {name for param in self.params if param.metavar == "N..." for name in param.opts}
         takes_model = any(param.name == "model" for param in self.params)
         bools = {name for param in self.params if param.metavar == "[BOOL]" for name in param.opts}
         joined: list[str] = []
-        for word in args:
+        known = {name for param in self.get_params(ctx) for name in param.opts}
+        for word in (_completed(word, known) for word in args):
             has_value = len(joined) > 1 and joined[-2] in many
             attached = joined and "=" in joined[-1] and joined[-1].partition("=")[0] in many
             if (has_value or attached) and re.fullmatch(r"-?\d[-\d,]*", word):
@@ -48,6 +52,19 @@ class Command(click.Command):
             else:
                 joined.append(word)
         return super().parse_args(ctx, joined)
+
+
+def way_of_playing(greedy: bool, sample: str | bool | None) -> str | bool | None:
+    """The setting `sample`, from the two flags."""
+    if greedy and sample and BOOL.read(sample, "--sample"):
+        raise InputError("Choose one of --greedy and --sample.")
+    return False if greedy else sample
+
+
+def _completed(word: str, known: set[str]) -> str:
+    name, equals, value = word.partition("=")
+    matches = [each for each in known if each.startswith(name)]
+    return matches[0] + equals + value if name.startswith("--") and len(matches) == 1 else word
 
 
 def _names_model(word: str) -> bool:

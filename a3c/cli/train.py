@@ -1,10 +1,13 @@
 """The default command."""
 
+import os
+import sys
+import threading
 from typing import Any
 
 import click
 
-from a3c.cli.options import CONTEXT, Command, flags
+from a3c.cli.options import CONTEXT, Command, flags, way_of_playing
 from a3c.runtime import launch
 from a3c.settings import OPTIONS, parse
 from a3c.version import __version__
@@ -21,9 +24,10 @@ _LATEST = "\0"  # what a bare --resume stands for: no path can be this
     flag_value=_LATEST,
     help="Continue that run, or the one of --run-name, or the latest for --env.",
 )
+@click.option("--greedy", is_flag=True, help="Evaluate only with the likeliest actions.")
 @click.option("--settings", metavar="PATH", help="Start from a settings.json. Typed flags win.")
 @click.version_option(__version__, prog_name="a3c")
-def train(resume: str | None, settings: str | None, **typed: Any) -> None:
+def train(resume: str | None, settings: str | None, greedy: bool, **typed: Any) -> None:
     """Train an A3C agent until Ctrl-C or a budget.
 
     The defaults shown are those of the fast preset on Atari with two workers; a run's
@@ -35,7 +39,11 @@ def train(resume: str | None, settings: str | None, **typed: Any) -> None:
       doctor  Check an environment before training, or say why a run is not learning.
       plot    Draw learning curves.
     """
+    typed["sample"] = way_of_playing(greedy, typed["sample"])
     parse(typed)  # refuse a bad value now, and not after torch has loaded
+    if "torch" not in sys.modules:  # from a thread, because a blocked pipe must not stop the run
+        line = b"Starting: loading torch, and then trying the environment.\n"
+        threading.Thread(target=os.write, args=(1, line), daemon=True).start()
     launch.warm_up()
 
     from a3c import api

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from a3c.arrays import Array
 from a3c.errors import InputError
 
 _NO_BOUND = 1e30  # many environments write the largest float32 where they mean infinity
@@ -62,7 +63,7 @@ class Actions:
             return spaces.Discrete(self.outputs)
         return spaces.MultiDiscrete(self.counts)
 
-    def blank(self, batch: int) -> np.ndarray:
+    def blank(self, batch: int) -> Array:
         """What stands for the previous actions when a game starts."""
         shape = (batch,) if self.kind == "Discrete" else (batch, len(self.low))
         return np.zeros(shape, np.float32 if self.continuous else np.int64)
@@ -76,7 +77,7 @@ class Actions:
         return value.astype(self.dtype).reshape(self.shape)
 
     @functools.cached_property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def _arrays(self) -> tuple[Array, ...]:
         """Where a bound is missing, the scale is left as it is."""
         low, high = np.array(self.low), np.array(self.high)
         bounded = (low > -_NO_BOUND) & (high < _NO_BOUND)

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from ale_py import Action, ALEInterface, LoggerMode, roms
 
+from a3c.arrays import Array
 from a3c.envs.crops import Crop
 from a3c.envs.frames import ClassicFrames, FastFrames, FrameStats
 from a3c.envs.ids import AtariId
@@ -23,6 +24,8 @@ _KWARGS = {
 }
 _MAX_NOOPS = 30
 _FRAMES_PER_SECOND = 60
+# These stand still until FIRE is pressed, which then only starts play. In other games it is a move.
+_WAIT_FOR_FIRE = ("Breakout", "DonkeyKong")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Rules:
         )
 
 
-class AtariEnv(gym.Env[np.ndarray, Any]):
+class AtariEnv(gym.Env[Array, Any]):
     """An episode is a whole game. A lost life shows as `info["life_lost"]`, and play goes on."""
 
     def __init__(
@@ -69,7 +72,10 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
         style: str,
         crop: Crop | None,
         stats: FrameStats,
+        *,
         six_actions: bool,
+        always_fires: bool,
+        sticky_serve: bool,
         drawn: bool,
     ) -> None:
         self.ale = _emulator(rules)
@@ -90,8 +96,11 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
             self._frames = FastFrames(self.ale, crop)
         else:
             assert crop is not None
-            pooled, old = not rules.own_skip, style == "old"
-            self._frames = ClassicFrames(self.ale, crop, stats, pooled=pooled, old=old)
+            self._frames = ClassicFrames(self.ale, crop, stats, style, pooled=not rules.own_skip)
+        self._serves = Action.FIRE in self._actions and (
+            always_fires or rules.game in _WAIT_FOR_FIRE
+        )
+        self._sticky_serve, self._just_loaded = sticky_serve, True
         self.observation_space = self._frames.space
         self.action_space = gym.spaces.Discrete(len(self._actions))
         self._lives = 0
@@ -100,8 +109,11 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
+        if seed is not None and not self._just_loaded:
+            _load(self.ale, self._rules)  # in some games, state survives the console's reset
+        self._just_loaded = False
         self.ale.reset_game()
         self._reward, self._pressed = 0.0, Action.NOOP
         for _ in range(self._frames.depth):
@@ -112,7 +124,7 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
         self._lives = self.ale.lives()
         return self._frames.observe(first=True), {}
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         self._hold(self._actions[action], self._skip())
         life_lost = self.ale.lives() < self._lives and not self.ale.game_over()
         if life_lost:
@@ -151,13 +163,12 @@ class AtariEnv(gym.Env[np.ndarray, Any]):
 
     def _serve(self) -> None:
         """Some games wait for FIRE, which a greedy agent might never press."""
-        if Action.FIRE not in self._actions:
+        if not self._serves:
             return
-        if self._fast:
-            self._hold(Action.FIRE, 1)
-        else:
-            for action in self._actions[1:3]:
-                self._hold(action, self._skip())
+        for action in [Action.FIRE] if self._fast else self._actions[1:3]:
+            if not self._sticky_serve:
+                self._pressed = action  # so that a sticky frame repeats this action
+            self._hold(action, 1 if self._fast else self._skip())
 
 
 def _emulator(rules: Rules) -> ALEInterface:
@@ -166,6 +177,11 @@ def _emulator(rules: Rules) -> ALEInterface:
     # We draw sticky actions ourselves: the emulator takes a new seed only by reloading the ROM.
     ale.setFloat("repeat_action_probability", 0.0)
     ale.setInt("random_seed", 0)
+    _load(ale, rules)
+    return ale
+
+
+def _load(ale: ALEInterface, rules: Rules) -> None:
     ale.loadROM(str(roms.get_rom_path(rules.rom)))
     for name, value, allowed, choose in [
         ("mode", rules.mode, ale.getAvailableModes(), ale.setMode),
@@ -176,4 +192,3 @@ def _emulator(rules: Rules) -> ALEInterface:
         if value not in allowed:
             raise InputError(f"--env-kwargs: the {name} of {rules.game} is one of {allowed}.")
         choose(value)
-    return ale

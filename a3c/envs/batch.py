@@ -1,28 +1,36 @@
 """Several environments of one worker, stepped in turn into arrays that the caller owns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from a3c.arrays import Array
 from a3c.envs.packed import Packed
 
 
 class StepArrays(NamedTuple):
     """Where one step of B environments goes. Each array's first axis is B."""
 
-    observations: np.ndarray  # after an episode's end, the first of the next episode
-    rewards: np.ndarray
-    terminated: np.ndarray  # nothing follows: the game is over, or a life is lost
-    truncated: np.ndarray  # a time limit cut the game off
-    final_observations: np.ndarray  # written only where truncated
+    observations: Array  # after an episode's end, the first of the next episode
+    rewards: Array
+    terminated: Array  # nothing follows: the game is over, or a life is lost
+    truncated: Array  # a time limit cut the game off
+    final_observations: Array  # written only where truncated
 
 
 class EnvBatch:
-    def __init__(self, envs: Sequence[Packed], rng: np.random.Generator, warm_up: int = 0) -> None:
-        """Each environment first takes up to `warm_up` random steps, so that they differ."""
-        self.envs, self.actions = envs, envs[0].actions
+    def __init__(
+        self,
+        envs: Sequence[Packed],
+        rng: np.random.Generator,
+        warm_up: int = 0,
+        on_call: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Each environment first takes up to `warm_up` random steps, so that they differ.
+        `on_call` is called before each step and reset of each one, since they may be slow."""
+        self.envs, self.actions, self._on_call = envs, envs[0].actions, on_call
         self._scores = [0.0] * len(envs)
         self._lengths = [0] * len(envs)
         self._finished: list[tuple[float, int]] = []
@@ -30,10 +38,11 @@ class EnvBatch:
             [self._start(index, rng, warm_up) for index in range(len(envs))]
         )
 
-    def step(self, actions: np.ndarray, out: StepArrays, first: int = 0) -> None:
+    def step(self, actions: Array, out: StepArrays, first: int = 0) -> None:
         """Step as many environments as there are actions, from the `first` on."""
         for row, action in enumerate(actions.tolist() if actions.ndim == 1 else actions):
             index = first + row
+            self._on_call()
             observation, reward, over, cut, info = self.envs[index].step(action)
             terminated = over or info.get("life_lost", False)
             out.rewards[row] = reward
@@ -44,7 +53,7 @@ class EnvBatch:
             if cut:
                 out.final_observations[row] = observation
             if over or cut:
-                if math.isfinite(self._scores[index]):
+                if math.isfinite(self._scores[index]) and "failed" not in info:
                     self._finished.append((self._scores[index], self._lengths[index]))
                 observation = self._restart(index)
             out.observations[row] = observation
@@ -54,7 +63,7 @@ class EnvBatch:
         finished, self._finished = self._finished, []
         return finished
 
-    def _start(self, index: int, rng: np.random.Generator, warm_up: int) -> np.ndarray:
+    def _start(self, index: int, rng: np.random.Generator, warm_up: int) -> Array:
         env = self.envs[index]
         observation = self._restart(index, seed=int(rng.integers(2**31)))
         env.action_space.seed(int(rng.integers(2**31)))
@@ -66,6 +75,7 @@ class EnvBatch:
                 observation = self._restart(index)
         return observation
 
-    def _restart(self, index: int, seed: int | None = None) -> np.ndarray:
+    def _restart(self, index: int, seed: int | None = None) -> Array:
+        self._on_call()
         self._scores[index], self._lengths[index] = 0.0, 0
         return np.asarray(self.envs[index].reset(seed=seed)[0])

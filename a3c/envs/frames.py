@@ -7,9 +7,12 @@ import numpy as np
 from ale_py import ALEInterface
 from gymnasium.spaces import Box
 
+from a3c.arrays import Array
 from a3c.envs.crops import Crop
 
 SIZE = (80, 80)
+# rl_a3c_pytorch's frames, by the year in which it began to make them so.
+CLASSIC_STYLES = {"2017": "old", "2018": "old-pooling-3", "2023": "classic"}
 _LUMINANCE = np.array([0.2989, 0.587, 0.114], np.float32)
 
 
@@ -21,7 +24,7 @@ class FrameStats:
     std: float = 0.0
     count: int = 0
 
-    def standardise(self, frame: np.ndarray) -> np.ndarray:
+    def standardise(self, frame: Array) -> Array:
         decay = 0.9999
         self.count += 1
         self.mean = decay * self.mean + (1 - decay) * float(frame.mean())
@@ -49,7 +52,7 @@ class FastFrames:
         self._screens.reverse()
         self._ale.getScreenGrayscale(self._screens[0])
 
-    def observe(self, first: bool) -> np.ndarray:
+    def observe(self, first: bool) -> Array:
         newer, older = self._screens
         np.maximum(newer[self._rows], older[self._rows], out=self._brightest)
         self._pair[0] = self._pair[1]
@@ -60,15 +63,16 @@ class FastFrames:
 
 
 class ClassicFrames:
-    """One standardised grey 80x80 frame. `old` is rl_a3c_pytorch's way before April 2023."""
+    """One standardised grey 80x80 frame. rl_a3c_pytorch took the maximum of 2 screens until
+    November 2018, and of 3 since. It changed its grey and its resizing in April 2023."""
 
     space = Box(-np.inf, np.inf, (1, *SIZE), np.float32)
 
     def __init__(
-        self, ale: ALEInterface, crop: Crop, stats: FrameStats, *, pooled: bool, old: bool
+        self, ale: ALEInterface, crop: Crop, stats: FrameStats, style: str, *, pooled: bool
     ) -> None:
-        self._ale, self._crop, self._stats, self._old = ale, crop, stats, old
-        self.depth = (2 if old else 3) if pooled else 1
+        self._ale, self._crop, self._stats, self._old = ale, crop, stats, style != "classic"
+        self.depth = (2 if style == "old" else 3) if pooled else 1
         self._screens = np.zeros((self.depth, *ale.getScreenDims(), 3), np.uint8)
         self._grabs = 0
 
@@ -76,7 +80,7 @@ class ClassicFrames:
         self._grabs += 1
         self._ale.getScreenRGB(self._screens[self._grabs % self.depth])
 
-    def observe(self, first: bool) -> np.ndarray:
+    def observe(self, first: bool) -> Array:
         colour = self._screens[:, self._crop.rows].max(axis=0)
         if self._old:
             grey = colour.mean(axis=2, dtype=np.float32)

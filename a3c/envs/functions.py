@@ -8,15 +8,19 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from a3c.envs.boundary import guarded
 from a3c.envs.other import make_other
-from a3c.envs.task import Env, guarded, pickled
+from a3c.envs.task import Env, pickled
 from a3c.errors import InputError
 
 
 def id_for(env: object) -> object:
     """What a caller gave as `env`, with an id in place of a function."""
     if isinstance(env, gym.Env | gym.vector.VectorEnv):
-        raise InputError("env must be an id, or a function such as `lambda: gym.make(...)`.")
+        raise InputError(
+            "env must be an id, or a function that makes a new environment at each call, such as "
+            "`lambda: gym.make(...)`. Training needs many separate copies."
+        )
     return _register(env) if callable(env) else env
 
 

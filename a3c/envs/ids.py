@@ -3,6 +3,7 @@
 import difflib
 import functools
 import importlib
+import importlib.util
 import os
 import re
 import sys
@@ -12,10 +13,12 @@ import gymnasium as gym
 from ale_py import roms
 from gymnasium.envs.registration import EnvSpec
 
+from a3c.envs.boundary import Boundary, guarded
 from a3c.errors import InputError
 
 # The emulator has these for two players only, and ends the whole process if asked to load one.
 _UNPLAYABLE = {"combat", "joust", "maze_craze", "warlords"}
+_import_directories: dict[str, str] = {}  # where a module moved as it was imported
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,32 @@ def registered(env_id: str) -> EnvSpec:
             "hand it over again: a3c.evaluate(model, env=function), or "
             "a3c.train(function, resume=True)."
         )
+    advice = _advice(name[:200], [*others], has_module=bool(colon))
+    raise InputError(f"There is no playable environment called {env_id!r:.200}. {advice}")
+
+
+def directory_of(env_id: str) -> str | None:
+    """The working directory that the id's module chose as it was imported, if it chose one."""
+    return _import_directories.get(env_id.rpartition(":")[0])
+
+
+def _advice(name: str, others: list[str], *, has_module: bool) -> str:
+    if "-ram" in name.lower() and (pixels := atari_id(re.sub("-ram", "", name, flags=re.I))):
+        return (
+            "ale-py no longer has RAM ids. To train on RAM, call from Python: "
+            f'a3c.train(lambda: gym.make("ale_py:ALE/{pixels.game}-v5", obs_type="ram")). '
+            f"For pixels, use {pixels.id}."
+        )
+    package = re.split(r"\W", name.lower())[0]
+    if package and not has_module and importlib.util.find_spec(package):
+        return f"If the package {package} registers it, type --env {package}:{name}"
     atari = [entry.id for entry in _atari_ids().values() if not entry.id.endswith("-v3")]
     spellings = {known.lower(): known for known in [*atari, *others]}
-    near = difflib.get_close_matches(name.lower()[:200], spellings, n=4, cutoff=0.4)
-    raise InputError(
-        f"There is no playable environment called {env_id!r:.200}. The closest ids that work: "
-        f"{', '.join(spellings[known] for known in near) or 'PongNoFrameskip-v4, CartPole-v1'}. "
-        "For one of your own, use module:Id, or register it first in the script that calls a3c."
+    near = difflib.get_close_matches(name.lower(), spellings, n=4, cutoff=0.6)
+    closest = f"The closest ids that work: {', '.join(spellings[known] for known in near)}. "
+    return (closest if near else "") + (
+        "If a package or a file of yours registers it, install that and put its module first, as "
+        f"in --env {package if package and not near else 'module'}:{name}"
     )
 
 
@@ -110,9 +132,13 @@ def _import(module: str) -> None:
     # An installed command does not look in the working directory by itself.
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
-    try:
-        importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"Cannot import {module}: {error}. Run from the folder that holds it, or install it."
-        ) from None
+    with guarded(module), (boundary := Boundary()):
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"Cannot import {module}: {error}. Run from the folder that holds it, or install "
+                "it."
+            ) from None
+    if boundary.directory:
+        _import_directories[module] = boundary.directory

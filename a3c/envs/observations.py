@@ -11,11 +11,13 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
+from a3c.arrays import Array
 from a3c.errors import InputError
 
 LONGEST_SIDE = 64  # larger images are shrunk to this
 _MOST_CHANNELS = 32
 _SHORTEST_SIDE = 4  # a Box that is narrower is a table, and no image
+_SMALLEST_CAMERA = 32  # a Box with no side shorter is an image, whatever its range
 _MOST_NUMBERS = 100_000
 
 Path = tuple[Any, ...]
@@ -45,7 +47,7 @@ class Part(NamedTuple):
         *sides, channels = self.image_shape
         return (*(min(side, LONGEST_SIDE) for side in sides), channels)
 
-    def pack(self, observation: Any) -> np.ndarray:
+    def pack(self, observation: Any) -> Array:
         try:
             value = np.asarray(functools.reduce(operator.getitem, self.path, observation))
             if value.shape != self.shape or value.dtype.kind not in "biuf":
@@ -57,7 +59,7 @@ class Part(NamedTuple):
                 f"{_name(self.path)} should be {self}, as observation_space says, but {cause}."
             ) from None
 
-    def _one_hot(self, value: np.ndarray) -> np.ndarray:
+    def _one_hot(self, value: Array) -> Array:
         hot, offset = np.zeros(self.packed_shape, np.float32), 0
         for choice, (first, count) in zip(value.ravel().tolist(), self.ranges, strict=True):
             if choice not in range(first, first + count):
@@ -66,7 +68,7 @@ class Part(NamedTuple):
             offset += count
         return hot
 
-    def _shrunk(self, value: np.ndarray) -> np.ndarray:
+    def _shrunk(self, value: Array) -> Array:
         if self.kind != "image":
             return value
         image = np.moveaxis(value, 0, 2) if self.channels_first else value
@@ -91,9 +93,10 @@ class Observations:
     parts: tuple[Part, ...]  # in the order in which they are packed: numbers, choices, images
 
     @classmethod
-    def of(cls, space: spaces.Space[Any]) -> "Observations":
+    def of(cls, space: spaces.Space[Any], tables_as_images: bool = False) -> "Observations":
         order = ["numbers", "choices", "image"]
-        found = cls(tuple(sorted(_parts(space, ()), key=lambda part: order.index(part.kind))))
+        parts = _parts(space, (), tables_as_images)
+        found = cls(tuple(sorted(parts, key=lambda part: order.index(part.kind))))
         count = found.size("numbers") + found.size("choices")
         if not count + found.size("image"):
             raise InputError("The observation_space is empty, so there is nothing to see.")
@@ -123,7 +126,7 @@ class Observations:
     def size(self, kind: str) -> int:
         return sum(math.prod(part.packed_shape) for part in self.parts if part.kind == kind)
 
-    def pack(self, observation: Any) -> np.ndarray:
+    def pack(self, observation: Any) -> Array:
         pieces = [part.pack(observation) for part in self.parts]
         return pieces[0] if self.atari else np.concatenate(pieces, axis=None, dtype=np.float32)
 
@@ -131,22 +134,25 @@ class Observations:
         return "; ".join(f"{_keys(part.path)} {part}".strip() for part in self.parts)
 
 
-def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
+def _parts(space: spaces.Space[Any], path: Path, tables_as_images: bool) -> Iterator[Part]:
     if isinstance(space, spaces.Tuple):
         for index, inner in enumerate(space.spaces):
-            yield from _parts(inner, (*path, index))
+            yield from _parts(inner, (*path, index), tables_as_images)
     elif isinstance(space, spaces.Dict):
         for key in sorted(space.spaces, key=str):
             if type(key) not in (str, int):  # a checkpoint holds only plain values
                 raise InputError(f"{_name(path)} has the key {key!r:.80}. Use strings as keys.")
-            yield from _parts(space[key], (*path, key))
+            yield from _parts(space[key], (*path, key), tables_as_images)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
         ranges = zip(np.ravel(space.start).tolist(), np.ravel(counts).tolist(), strict=True)
         yield Part("choices", np.shape(counts), path, tuple(ranges))
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         image = Part("image", tuple(map(int, space.shape)), path)
-        yield image if _is_image(image, space) else image._replace(kind="numbers")
+        is_image = _is_shaped_like_an_image(image, space) and (
+            tables_as_images or _holds_pixels(image, space)
+        )
+        yield image if is_image else image._replace(kind="numbers")
     else:
         raise InputError(
             f"{_name(path)} is a {type(space).__name__}, which a3c cannot take. Make it a Box, "
@@ -155,7 +161,7 @@ def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
         )
 
 
-def _is_image(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
+def _is_shaped_like_an_image(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
     if len(part.shape) > 3 and max(part.shape) > _MOST_CHANNELS:
         raise InputError(
             f"{_name(part.path)} has the shape {part.shape}, and an image has at most three axes. "
@@ -170,6 +176,15 @@ def _is_image(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
             return False
     *sides, channels = part.image_shape
     return min(sides) >= _SHORTEST_SIDE and channels <= _MOST_CHANNELS
+
+
+def _holds_pixels(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
+    """Pixels share a scale. In a table, one large column would then hide all the others."""
+    if isinstance(space, spaces.MultiBinary):
+        return True
+    low, high = (-1, 1) if np.issubdtype(space.dtype, np.floating) else (-128, 255)
+    large = min(part.image_shape[:2]) >= _SMALLEST_CAMERA or math.prod(part.shape) > _MOST_NUMBERS
+    return large or bool(low <= space.low.min() and space.high.max() <= high)
 
 
 def _keys(path: Path) -> str:

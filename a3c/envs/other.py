@@ -1,13 +1,17 @@
 """Making a Gymnasium environment, and saying what to change if it keeps to the old gym's ways."""
 
+import copy
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from a3c.envs.boundary import Boundary, EnvError
 from a3c.errors import InputError
 
+_ATTEMPTS = 3  # a constructor may fail now and then, as any other call may
 _NEW_RESET = (
     "Write `def reset(self, *, seed=None, options=None)`, call `super().reset(seed=seed)` in it, "
     "and return `observation, {}`."
@@ -19,8 +23,23 @@ _NEW_STEP = (
 _NEW_CLASS = "Derive it from gymnasium.Env, and take its spaces from gymnasium.spaces."
 
 
-def make_other(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
-    """With no time limit."""
+def make_other(
+    spec: EnvSpec, kwargs: dict[str, Any], directory: str | None = None
+) -> gym.Env[Any, Any]:
+    """With no time limit. It starts in `directory`, if importing its module moved there."""
+
+    def attempt() -> gym.Env[Any, Any]:
+        with (boundary := Boundary(directory)):
+            env = _construct(spec, copy.deepcopy(kwargs))  # which may change its arguments
+        return _Checked(env, boundary)
+
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(EnvError):
+            return attempt()
+    return attempt()
+
+
+def _construct(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*render_mode")  # what render() returns decides
@@ -39,8 +58,9 @@ def make_other(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
         raise
     for name in ("observation_space", "action_space"):
         if not isinstance(getattr(env, name, None), gym.Space):
+            env.close()
             raise InputError(f"{spec.id} has no {name} from gymnasium.spaces. Set self.{name}.")
-    return _Checked(env)
+    return env
 
 
 def cannot_draw(env_id: str) -> InputError:
@@ -51,12 +71,17 @@ def cannot_draw(env_id: str) -> InputError:
 
 
 class _Checked(gym.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: gym.Env[Any, Any], boundary: Boundary) -> None:
+        super().__init__(env)
+        self.boundary = boundary
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         try:
-            result = self.env.reset(seed=seed, options=options)
-        except TypeError as error:
+            with self.boundary:
+                result = self.env.reset(seed=seed, options=options)
+        except EnvError as error:
             if any(f"keyword argument '{name}'" in str(error) for name in ("seed", "options")):
                 raise InputError(f"This reset() takes no seed or options. {_NEW_RESET}") from None
             raise
@@ -65,13 +90,25 @@ class _Checked(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        result = self.env.step(action)
+        with self.boundary:
+            result = self.env.step(action)
         if not isinstance(result, tuple | list):
             raise InputError(f"This step() returns {result!r:.80}. {_NEW_STEP}")
         if len(result) != 5:
             raise InputError(f"This step() returns {len(result)} values, and not 5. {_NEW_STEP}")
-        observation, reward, over, cut, info = result
-        return observation, _number(reward), bool(over), bool(cut), info or {}
+        observation, reward, terminated, truncated, info = result
+        return observation, _number(reward), bool(terminated), bool(truncated), info or {}
+
+    def render(self) -> Any:
+        with self.boundary:
+            try:
+                return self.env.render()
+            except NotImplementedError:
+                return None
+
+    def close(self) -> None:
+        with self.boundary:
+            self.env.close()
 
 
 def _number(reward: Any) -> float:

@@ -1,18 +1,21 @@
-"""Random play, to see what an environment's observations and rewards are like."""
+"""Random play, to see what an environment's observations, rewards and episodes are like."""
 
+import itertools
 import time
 from typing import NamedTuple
 
 import numpy as np
 
-from a3c.envs.task import Env
+from a3c.arrays import Array
+from a3c.envs.packed import Packed
 
 MAX_SECONDS = 10  # a slow simulator should not hold up the start for minutes
+_MOST_BYTES = 32_000_000  # of observations
 
 
 class Sample(NamedTuple):
-    observations: np.ndarray
-    rewards: np.ndarray
+    observations: Array
+    rewards: Array
     scores: list[float]  # of the games that ended
 
     @property
@@ -20,18 +23,35 @@ class Sample(NamedTuple):
         return sum(self.scores) / len(self.scores) if len(self.scores) >= 2 else None
 
 
-def play_randomly(env: Env, seed: int, steps: int = 1000) -> Sample:
+def play_randomly(env: Packed, seed: int, steps: int = 1000) -> Sample:
     deadline = time.monotonic() + MAX_SECONDS
     env.action_space.seed(seed)
     observations, rewards, scores, score = [np.array(env.reset(seed=seed)[0])], [], [], 0.0
-    for _ in range(steps):
-        observation, reward, over, cut, _ = env.step(env.action_space.sample())
+    for _ in range(min(steps, _MOST_BYTES // observations[0].nbytes)):
+        observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
         score += float(reward)
-        if over or cut:
-            scores.append(score)
+        if terminated or truncated:
+            if "failed" not in info:
+                scores.append(score)
             observation, score = env.reset()[0], 0.0
         observations.append(np.array(observation))
         rewards.append(float(reward))
         if time.monotonic() > deadline:
             break
     return Sample(np.stack(observations), np.array(rewards), scores)
+
+
+def episode_length(env: Packed, most_steps: int, seconds: float) -> tuple[int, bool]:
+    """How many steps of one random episode fit in the limits, and whether it ended. Stops early
+    if the environment is too slow to take a tenth of `most_steps` in the time."""
+    actions = itertools.cycle([env.action_space.sample() for _ in range(1009)])
+    began = time.monotonic()
+    env.reset()
+    for step in range(1, most_steps + 1):
+        _, _, terminated, truncated, info = env.step(next(actions))
+        if terminated or truncated:
+            return step, "failed" not in info
+        spent = (time.monotonic() - began) / seconds
+        if spent > min(1, 0.1 + 10 * step / most_steps):
+            break
+    return step, False

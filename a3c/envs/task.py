@@ -4,11 +4,8 @@ import functools
 import io
 import math
 import pickle
-import sys
-import threading
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,20 +15,20 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from a3c.envs.actions import Actions
 from a3c.envs.atari import AtariEnv, Rules
+from a3c.envs.boundary import Boundary, guarded
 from a3c.envs.crops import Crop, crop_for
 from a3c.envs.frames import FrameStats
-from a3c.envs.ids import atari_id, registered
+from a3c.envs.ids import atari_id, directory_of, registered
 from a3c.envs.observations import Observations
 from a3c.envs.other import make_other
 from a3c.envs.packed import Packed
 from a3c.envs.scores import reference_scores
-from a3c.errors import InputError, RunError
+from a3c.errors import InputError
 from a3c.settings import Settings
 
 Env = gym.Env[Any, Any]
 
 _ATARI_FRAME_CAP = 108_000  # half an hour of play, as in published results
-_OTHER_STEP_CAP = 10_000  # for environments that name no limit, so that every game ends
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,17 @@ class Task:
     id: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_episode_length: int | None = None
+    # Outside Atari:
+    fallback_cap: int = 100_000  # steps in an episode, where nothing else sets a limit
+    most_copies: int | None = None  # as many as training opened in one process
+    tables_as_images: bool = False  # for models of format 1
     # For Atari only:
     skip_rate: int = 4
-    frames: str = "fast"  # or "classic", or "old"
+    frames: str = "fast"  # or one of frames.CLASSIC_STYLES
     crop: Crop | None = None
     six_actions: bool = False
+    always_fires: bool = False  # for older models: FIRE is pressed in every game that has it
+    sticky_serve: bool = False  # for older models: a sticky action can take that press's place
     stats: FrameStats = field(default_factory=FrameStats)  # each process updates its own copy
 
     @classmethod
@@ -61,17 +64,29 @@ class Task:
         return Rules.of(atari, self.skip_rate, self.kwargs) if atari else None
 
     @property
-    def episode_cap(self) -> int:
+    def time_limit(self) -> int | None:
+        """The limit on an episode's steps that the user or the environment has set, if any."""
         if self.max_episode_length:
             return self.max_episode_length
         if rules := self.rules:
             return math.ceil(_ATARI_FRAME_CAP * len(rules.skips) / sum(rules.skips))
-        own = self.kwargs.get("max_episode_steps") or registered(self.id).max_episode_steps
-        return own or _OTHER_STEP_CAP
+        return self.kwargs.get("max_episode_steps") or registered(self.id).max_episode_steps
+
+    @property
+    def episode_cap(self) -> int:
+        return self.time_limit or self.fallback_cap
+
+    @property
+    def cap_warning(self) -> str:
+        """What to say when an episode reaches the fallback cap."""
+        return (
+            f"An episode was truncated after {self.fallback_cap:,} steps. That limit is a3c's own, "
+            f"since {self.id} registers none. Set another with --max-episode-length."
+        )
 
     def facts(self, observations: Observations, actions: Actions) -> dict[str, Any]:
         """What the id implies, for the record and for the start-up message."""
-        rules, reference = self.rules, reference_scores(self.id)
+        rules, reference = self.rules, reference_scores(self.id, self.kwargs)
         return {
             "env": self.id,
             "game": rules and rules.game,
@@ -95,11 +110,12 @@ class Task:
         spec = registered(self.id)
         if isinstance(spec.entry_point, str):
             # Looked up here, because "__main__:Class" means something else in a worker.
-            with guarded(self.id):
+            with guarded(self.id), Boundary():
                 creator: Any = load_env_creator(spec.entry_point)
             spec = replace(spec, entry_point=creator)
         kwargs = self.kwargs | ({"render_mode": "rgb_array"} if drawn else {})
-        return functools.partial(_make_other, spec, kwargs, self.episode_cap)
+        arguments = (spec, kwargs, directory_of(self.id), self.episode_cap, self.tables_as_images)
+        return functools.partial(_make_other, *arguments)
 
 
 def pickled(value: object, pickler: type[pickle.Pickler] = cloudpickle.Pickler) -> bytes:
@@ -114,35 +130,25 @@ def pickled(value: object, pickler: type[pickle.Pickler] = cloudpickle.Pickler) 
         ) from None
 
 
-@contextmanager
-def guarded(env_id: str, patience: float | None = None) -> Iterator[None]:
-    """Report an exception in the user's environment as theirs, with its traceback. No supervisor
-    watches this process, so after `patience` seconds also say where the environment is."""
-    caller = threading.get_ident()
-
-    def report() -> None:
-        stack = "".join(traceback.format_stack(sys._current_frames()[caller], limit=8))
-        print(f"WARNING: {env_id} is slow to start, or hangs. It is at:\n{stack}", file=sys.stderr)
-
-    timer = threading.Timer(patience or 0, report)
-    if patience:
-        timer.start()
-    try:
-        yield
-    except (InputError, RunError):
-        raise
-    except gym.error.DependencyNotInstalled as error:
-        raise InputError(f"{env_id} needs a package that is missing: {error}") from None
-    except Exception as error:
-        raise RunError(f"The environment {env_id} raised:\n{traceback.format_exc()}") from error
-    finally:
-        timer.cancel()
-
-
 def _make_atari(task: Task, rules: Rules, drawn: bool) -> Packed:
-    env = AtariEnv(rules, task.frames, task.crop, task.stats, task.six_actions, drawn)
+    env = AtariEnv(
+        rules,
+        task.frames,
+        task.crop,
+        task.stats,
+        six_actions=task.six_actions,
+        always_fires=task.always_fires,
+        sticky_serve=task.sticky_serve,
+        drawn=drawn,
+    )
     return Packed(gym.wrappers.TimeLimit(env, task.episode_cap))
 
 
-def _make_other(spec: EnvSpec, kwargs: dict[str, Any], cap: int) -> Packed:
-    return Packed(gym.wrappers.TimeLimit(make_other(spec, kwargs), cap))
+def _make_other(
+    spec: EnvSpec, kwargs: dict[str, Any], directory: str | None, cap: int, tables_as_images: bool
+) -> Packed:
+    with ExitStack() as unless_refused:
+        env = unless_refused.enter_context(make_other(spec, kwargs, directory))
+        packed = Packed(gym.wrappers.TimeLimit(env, cap), tables_as_images=tables_as_images)
+        unless_refused.pop_all()
+    return packed

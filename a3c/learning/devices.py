@@ -10,9 +10,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from torch import Tensor
+
+from a3c.arrays import Array
 
 Function = Callable[..., Sequence[Tensor]]
 
@@ -30,7 +31,7 @@ class OnDevice:
         # Our graphs run one at a time and keep nothing on the GPU, so they can share its memory.
         self._pool = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
 
-    def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, *arrays: Array) -> list[Array]:
         if self._pool is None:
             return [result.numpy() for result in self._function(*map(torch.from_numpy, arrays))]
         layout = tuple((array.shape, array.dtype) for array in arrays)
@@ -39,7 +40,7 @@ class OnDevice:
                 self._graphs[layout] = _Graph(self._function, arrays, self._pool)
         return self._graphs[layout].replay(arrays)
 
-    def once(self, *arrays: np.ndarray) -> list[np.ndarray]:
+    def once(self, *arrays: Array) -> list[Array]:
         """With no graph, for shapes that may never come again."""
         if self._pool is None:
             return self(*arrays)
@@ -52,7 +53,7 @@ class _Graph:
     """One recording, for one set of shapes: a copy in, the kernels, and a copy out."""
 
     def __init__(
-        self, function: Function, examples: Sequence[np.ndarray], pool: "torch.cuda._POOL_HANDLE"
+        self, function: Function, examples: Sequence[Array], pool: "torch.cuda._POOL_HANDLE"
     ) -> None:
         like = [torch.from_numpy(array) for array in examples]
         sizes = [math.ceil(each.nbytes / _ALIGNMENT) * _ALIGNMENT for each in like]
@@ -83,14 +84,14 @@ class _Graph:
         # By default CUDA waits by spinning, on a core that an emulator could use.
         self._done = torch.cuda.Event(blocking=True)
 
-    def replay(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def replay(self, arrays: Sequence[Array]) -> list[Array]:
         self._fill(arrays)
         self._graph.replay()
         self._done.record(self._stream)
         self._done.synchronize()
         return [pinned.copy() for pinned in self._outputs]
 
-    def _fill(self, arrays: Sequence[np.ndarray]) -> None:
+    def _fill(self, arrays: Sequence[Array]) -> None:
         for pinned, array in zip(self._inputs, arrays, strict=True):
             pinned[...] = array
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from a3c.arrays import Array
 from a3c.envs.actions import Actions
 
 Rng = np.random.Generator | None
@@ -26,7 +27,7 @@ class Distribution(Protocol):
     def evaluate(self, parameters: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """The actions' log-probabilities, and the entropies."""
 
-    def choose(self, parameters: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, parameters: Array, rng: Rng) -> tuple[Array, Array]:
         """Actions for a batch, and their log-probabilities."""
 
 
@@ -43,7 +44,7 @@ class Categorical:
         log_probs = parameters.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
         return log_probs, -(parameters.exp() * parameters).sum(-1)
 
-    def choose(self, parameters: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, parameters: Array, rng: Rng) -> tuple[Array, Array]:
         # The largest of the log-probabilities plus Gumbel noise is a sample from the softmax.
         noise = rng.gumbel(size=parameters.shape) if rng else 0.0
         actions = (parameters + noise).argmax(1)
@@ -66,7 +67,7 @@ class Categoricals:
         log_probs, entropies = zip(*found, strict=True)
         return torch.stack(log_probs).sum(0), torch.stack(entropies).sum(0)
 
-    def choose(self, parameters: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, parameters: Array, rng: Rng) -> tuple[Array, Array]:
         parts = np.hsplit(parameters, np.cumsum(self._counts[:-1]))
         found = (each.choose(part, rng) for each, part in zip(self._each, parts, strict=True))
         actions, log_probs = zip(*found, strict=True)
@@ -95,7 +96,7 @@ class Gaussian:
         log_probs = -(0.5 * noise.square() + log_std + _LOG_ROOT_TAU).sum(-1)
         return log_probs, (0.5 + log_std + _LOG_ROOT_TAU).sum(-1)
 
-    def choose(self, parameters: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    def choose(self, parameters: Array, rng: Rng) -> tuple[Array, Array]:
         mean, log_std = np.hsplit(parameters, 2)
         noise = rng.standard_normal(mean.shape, np.float32) if rng else np.zeros_like(mean)
         return mean + noise * np.exp(log_std), -(0.5 * noise**2 + log_std + _LOG_ROOT_TAU).sum(1)

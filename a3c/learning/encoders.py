@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from a3c.arrays import Array
 from a3c.learning.layers import Convolution, Linear, orthogonal
 
 CENTRING = 0.9
@@ -22,6 +23,9 @@ class Encoder(nn.Module):
 
     def calibrate(self, observations: Tensor) -> None:
         """Fix the normalisation from a sample of random play. It is saved with the weights."""
+
+    def standardise_by(self, moments: Array) -> None:
+        """Take up the running moments of the observations, outside Atari."""
 
 
 class PatchEncoder(Encoder):

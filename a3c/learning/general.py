@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from a3c.arrays import Array
 from a3c.envs.observations import Observations
 from a3c.learning.encoders import CENTRING, RELU_GAIN, Encoder
 from a3c.learning.layers import Convolution, Linear, orthogonal
+from a3c.learning.normalisation import standardisation
 
 _WIDTH = 128
 _LARGEST_MAP = 8  # an image is halved until no side is longer
@@ -24,7 +26,7 @@ class GeneralEncoder(Encoder):
     def __init__(self, observations: Observations) -> None:
         super().__init__()
         shapes = [part.packed_shape for part in observations.parts if part.kind == "image"]
-        self._numbers = observations.size("numbers")
+        self._observations, self._numbers = observations, observations.size("numbers")
         self._sizes = [self._numbers + observations.size("choices"), *map(math.prod, shapes)]
         self.first = Linear(self._sizes[0], self.width) if self._sizes[0] else None
         self.images = nn.ModuleList(_Image(*shape) for shape in shapes)
@@ -40,25 +42,14 @@ class GeneralEncoder(Encoder):
             # Only one of a choice's inputs is on at a time, so each must be heard by itself.
             nn.init.normal_(self.first.weight[self._numbers :], std=0.3)
 
-    def calibrate(self, observations: Tensor) -> None:
-        """Each number has its own scale and each image one in all. Choices stay 0 or 1."""
-        sample = observations[observations.isfinite().all(1)]
-        if len(sample) < 2:
-            return
-        ends = torch.tensor(self._sizes).cumsum(0).tolist()
-        for part in [slice(self._numbers), *map(slice, ends, ends[1:])]:
-            if not (values := sample[:, part].double()).numel():
-                continue
-            self.mean[part] = mean = values.mean(0)
-            variance = (values - mean).square().mean(0)
-            spread = (variance.mean() if part.start is not None else variance).sqrt()
-            # What never varied, or only by rounding, is measured against its own size.
-            size = mean.abs().where(mean != 0, 1)
-            self.scale[part] = 1 / spread.where(spread > 1e-6 * mean.abs(), size)
+    def standardise_by(self, moments: Array) -> None:
+        """For a model that is given raw observations. Training's are standardised already."""
+        mean, scale, _ = standardisation(moments, self._observations)
+        self.mean.copy_(torch.from_numpy(mean))
+        self.scale.copy_(torch.from_numpy(scale))
 
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
-        # A good agent goes far beyond what random play saw. asinh keeps such values apart, and
-        # small, where clipping would merge them.
+        # asinh keeps values that are far from the mean small, and distinct, unlike clipping.
         vector, *images = ((observations - self.mean) * self.scale).split(self._sizes, 1)
         features = [self.first(vector.asinh())] if self.first else []
         features += [layers(image) for layers, image in zip(self.images, images, strict=True)]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from a3c.arrays import Array
 from a3c.learning.cores import State
 from a3c.learning.devices import OnDevice
 from a3c.learning.network import PARTS, ActorCritic, Output
@@ -18,6 +19,9 @@ from a3c.settings import Settings, recipe_for
 _RATIO_CLIP = 0.2
 _RMS_DECAY = 0.98
 _RMS_FLOOR = 0.02
+_FEWEST_TO_CENTRE = (
+    16  # the mean of fewer advantages is mostly their signal, and of one is all of it
+)
 # No sane gradient is this long, and Adam's second moment would never get over one that was.
 _ABSURD_NORM = 1e9
 
@@ -51,7 +55,7 @@ class Learner:
         self._metric_names: list[str] = []
         self._advantage_square = math.nan
 
-    def compute_gradient(self, rollout: Rollout, rewards: np.ndarray) -> dict[str, float] | None:
+    def compute_gradient(self, rollout: Rollout, rewards: Array) -> dict[str, float] | None:
         """Fill `model.gradient` and return the metrics, or None if it must not be used.
         `rewards` are the rollout's, tamed and scaled."""
         backward = self._backward.once if rollout.truncated.any() else self._backward
@@ -63,7 +67,7 @@ class Learner:
         self._advantage_square = metrics.pop("advantage_square")
         return metrics
 
-    def arrays(self, r: Rollout, rewards: np.ndarray) -> list[np.ndarray]:
+    def arrays(self, r: Rollout, rewards: Array) -> list[Array]:
         """In the order of a Batch."""
         return [
             *(r.observations, r.previous_actions, r.starts, r.actions, r.log_probs, rewards),
@@ -139,11 +143,12 @@ class Learner:
         advantage = advantages(*arguments, self.settings.tau)
         returns = values + (advantages(*arguments, 1.0) if self.recipe.n_step_critic else advantage)
 
+        centred = advantage - advantage.mean() if values.numel() >= _FEWEST_TO_CENTRE else advantage
         # A running RMS, because a rollout's own would blow up the noise in a quiet one.
-        square, before = advantage.var(correction=0), batch.advantage_square
+        square, before = centred.square().mean(), batch.advantage_square
         square = square.lerp(before, _RMS_DECAY).where(before.isfinite(), square)
         if self.recipe.normalise_advantages:
-            advantage = (advantage - advantage.mean()) / square.sqrt().clamp(min=_RMS_FLOOR)
+            advantage = centred / square.sqrt().clamp(min=_RMS_FLOOR)
         return advantage, returns, square
 
     def _final_values(self, batch: Batch, replay: Output) -> Tensor:

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from a3c.arrays import Array
 from a3c.learning.devices import OnDevice
 from a3c.learning.network import ActorCritic
 
-Memory = tuple[np.ndarray, ...]  # a core's state, in arrays
-Decision = tuple[np.ndarray, np.ndarray, Memory]  # actions, their log-probabilities, the new state
+Memory = tuple[Array, ...]  # a core's state, in arrays
+Decision = tuple[Array, Array, Memory]  # actions, their log-probabilities, the new state
 
 
 class Policy(Protocol):
@@ -22,9 +23,9 @@ class Policy(Protocol):
 
     def ask(
         self,
-        observations: np.ndarray,
-        previous_actions: np.ndarray,
-        starts: np.ndarray,
+        observations: Array,
+        previous_actions: Array,
+        starts: Array,
         state: Memory,
     ) -> Callable[[], Decision]:
         """One step of B environments. Call the result for the answer, which may take a while."""
@@ -43,18 +44,18 @@ class ModelPolicy:
 
     def ask(
         self,
-        observations: np.ndarray,
-        previous_actions: np.ndarray,
-        starts: np.ndarray,
+        observations: Array,
+        previous_actions: Array,
+        starts: Array,
         state: Memory,
     ) -> Callable[[], Decision]:
         return functools.partial(self.act, observations, previous_actions, starts, state)
 
     def act(
         self,
-        observations: np.ndarray,
-        previous_actions: np.ndarray,
-        starts: np.ndarray,
+        observations: Array,
+        previous_actions: Array,
+        starts: Array,
         state: Memory,
     ) -> Decision:
         parameters, *after = self._step(

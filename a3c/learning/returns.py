@@ -5,8 +5,10 @@ import math
 import numpy as np
 from torch import Tensor
 
+from a3c.arrays import Array
 
-def tamed(rewards: np.ndarray, how: str) -> np.ndarray:
+
+def tamed(rewards: Array, how: str) -> Array:
     """A root keeps a ghost worth more than a pellet, which clipping does not."""
     if how == "root":
         return np.asarray(np.copysign(np.sqrt(np.abs(rewards)), rewards))
@@ -42,11 +44,11 @@ class RewardScaler:
     _DECAY = 0.998
     _SPREAD = 2.0
 
-    def __init__(self, moments: np.ndarray, gamma: float) -> None:
+    def __init__(self, moments: Array, gamma: float) -> None:
         self._moments, self._gamma = moments, gamma
-        self._running: dict[int, np.ndarray] = {}
+        self._running: dict[int, Array] = {}
 
-    def update(self, worker: int, rewards: np.ndarray, ends: np.ndarray) -> float:
+    def update(self, worker: int, rewards: Array, ends: Array) -> float:
         """Take in a worker's next rollout, and return the factor for its rewards."""
         sums = np.empty(rewards.shape)
         for t in range(len(rewards)):

@@ -7,8 +7,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from a3c.arrays import Array
 from a3c.envs.actions import Actions
 from a3c.envs.batch import EnvBatch, StepArrays
+from a3c.learning.normalisation import Standardiser
 from a3c.learning.policy import Decision, Memory, Policy
 
 
@@ -16,21 +18,21 @@ from a3c.learning.policy import Decision, Memory, Policy
 class Rollout:
     """T steps of B environments. What the network sees has one more row, for the bootstrap."""
 
-    observations: np.ndarray  # [T + 1, B, ...]
-    previous_actions: np.ndarray  # [T + 1, B, ...], 0 where an episode starts
-    starts: np.ndarray  # [T + 1, B], true where an episode starts
-    actions: np.ndarray  # [T, B, ...], not clipped
-    log_probs: np.ndarray  # [T, B], under the policy that acted
-    rewards: np.ndarray  # [T, B], as the environment gave them
-    terminated: np.ndarray  # [T, B]
-    truncated: np.ndarray  # [T, B]
-    final_observations: np.ndarray  # [T, B, ...], meaningful only where truncated
-    versions: np.ndarray  # [B], how many updates the policy had had at the first step
+    observations: Array  # [T + 1, B, ...]
+    previous_actions: Array  # [T + 1, B, ...], 0 where an episode starts
+    starts: Array  # [T + 1, B], true where an episode starts
+    actions: Array  # [T, B, ...], not clipped
+    log_probs: Array  # [T, B], under the policy that acted
+    rewards: Array  # [T, B], as the environment gave them
+    terminated: Array  # [T, B]
+    truncated: Array  # [T, B]
+    final_observations: Array  # [T, B, ...], meaningful only where truncated
+    versions: Array  # [B], how many updates the policy had had at the first step
     state: Memory  # before the first step
 
     @classmethod
     def starting_with(
-        cls, observations: np.ndarray, actions: Actions, length: int, state: Memory
+        cls, observations: Array, actions: Actions, length: int, state: Memory
     ) -> "Rollout":
         """An empty rollout whose last row holds the episodes' first observations."""
         seen, done = (length + 1, len(observations)), (length, len(observations))
@@ -51,11 +53,11 @@ class Rollout:
         rollout.observations[-1] = observations
         return rollout
 
-    def arrays(self) -> list[np.ndarray]:
+    def arrays(self) -> list[Array]:
         return [*(getattr(self, field.name) for field in fields(self)[:-1]), *self.state]
 
     @classmethod
-    def of_arrays(cls, arrays: Sequence[np.ndarray]) -> "Rollout":
+    def of_arrays(cls, arrays: Sequence[Array]) -> "Rollout":
         *names, _ = (field.name for field in fields(cls))
         return cls(**dict(zip(names, arrays, strict=False)), state=tuple(arrays[len(names) :]))
 
@@ -85,15 +87,24 @@ class Actor:
     other's actions are on their way.
     """
 
-    def __init__(self, envs: EnvBatch, policies: Sequence[Policy], length: int) -> None:
-        self.envs = envs
+    def __init__(
+        self,
+        envs: EnvBatch,
+        policies: Sequence[Policy],
+        length: int,
+        standardiser: Standardiser | None = None,
+    ) -> None:
+        self.envs, self._standardiser = envs, standardiser
+        self.longest_episode = 0
         self.env_seconds = 0.0  # spent in the environments during the last rollout
         size = len(envs.envs) // len(policies)
         self._shares = [(slice(k * size, (k + 1) * size), p) for k, p in enumerate(policies)]
         self._states = [policy.initial_state(size) for policy in policies]
         self._rollout = Rollout.starting_with(envs.first_observations, envs.actions, length, ())
+        if standardiser:
+            standardiser.apply(self._rollout.observations[-1])
 
-    def collect(self, version: int = 0, on_step: Callable[[], object] = lambda: None) -> Rollout:
+    def collect(self, version: int = 0) -> Rollout:
         r = self._rollout
         for array in (r.observations, r.previous_actions, r.starts):
             array[0] = array[-1]
@@ -109,7 +120,8 @@ class Actor:
                 self._step(t, share)
                 if t + 1 < len(r.actions):
                     answers[k] = self._ask(t + 1, k)
-            on_step()
+        if self._standardiser:
+            self._standardiser.update(r.observations[1:].reshape(r.rewards.size, -1))
         return r
 
     def _ask(self, t: int, k: int) -> Callable[[], Decision]:
@@ -131,12 +143,17 @@ class Actor:
         began = time.perf_counter()
         self.envs.step(r.actions[now], out, share.start)
         self.env_seconds += time.perf_counter() - began
+        if self._standardiser:
+            self._standardiser.apply(out.observations)
+            for row in out.truncated.nonzero()[0]:
+                self._standardiser.apply(out.final_observations[row])
         r.starts[after] = out.terminated | out.truncated
         r.previous_actions[after] = np.where(r.starts[after], 0, r.actions[now].T).T
 
     def tally(self) -> dict[str, float]:
         """What the last rollout adds to the run's counters."""
         r, games = self._rollout, self.envs.take_finished()
+        self.longest_episode = max([self.longest_episode, *(length for _, length in games)])
         changed = (r.observations[1:] != r.observations[:-1]).reshape(r.rewards.size, -1).any(1)
         # A continuous action counts as the same only where it is clipped to the same bounds.
         taken = r.actions.clip(-1, 1) if self.envs.actions.continuous else r.actions

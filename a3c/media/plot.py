@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from a3c.envs.scores import reference_scores
 from a3c.errors import InputError
 from a3c.media.extra import optional
@@ -84,7 +86,8 @@ def _draw_env(figure: Any, env: str, groups: list[Group], score: str, health: bo
     _draw(by_time, groups, score, by_time=True)
     by_steps.set_ylabel("Evaluation score" if score == EVALUATION else "Training score")
     by_time.tick_params(labelleft=False)
-    if reference := reference_scores(env):
+    kwargs = {key: None for g in groups for key in g.runs[0].settings.get("env_kwargs", ())}
+    if reference := reference_scores(env, kwargs):
         _draw_references([by_steps, by_time], reference._asdict())
     if len(groups) > 1 or len(groups[0].runs) > 1:
         figure.legend(lines, [group.label for group in groups], loc="outside lower center")
@@ -110,7 +113,7 @@ def _draw(
     for index, band in enumerate(bands):
         dashes, colour = divmod(index, len(_COLOURS))
         style = {"color": _COLOURS[colour], "linestyle": _DASHES[dashes % len(_DASHES)]}
-        x, mean = (band.x / unit, band.mean) if band else ([], [])
+        x, mean = (band.x / unit, band.mean) if band else (np.empty(0), np.empty(0))
         lines += axes.plot(x, mean, linewidth=1.3, marker="o" if len(x) == 1 else "", **style)
         if band:
             axes.fill_between(x, band.low, band.high, alpha=0.18, linewidth=0, **style)

@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
+from a3c.arrays import Array
 from a3c.errors import InputError, RunError
 from a3c.media.extra import optional
-from a3c.runs.files import draft_of, make_writable_folder, writing
+from a3c.runs.files import draft_of, make_writable_folder, move_into_place, writing
 
 _SIDE = {".mp4": 480, ".gif": 320}  # smaller pictures are enlarged until their longer side is this
 _GIF_FASTEST = 50  # browsers play anything faster in slow motion
@@ -28,7 +27,7 @@ class Video:
         self.path, self._draft = path, draft_of(path.absolute())
         self._ffmpeg: subprocess.Popen[bytes] | None = None
 
-    def show(self, picture: np.ndarray, rate: float) -> None:
+    def show(self, picture: Array, rate: float) -> None:
         self._ffmpeg = self._ffmpeg or self._start(picture, rate)
         assert self._ffmpeg.stdin
         try:
@@ -50,7 +49,7 @@ class Video:
                 with suppress(OSError):
                     self._draft.unlink()
                 raise RunError(f"Cannot write {self.path}. ffmpeg says: {said[-300:]}")
-            self._draft.replace(self.path)
+            move_into_place(self._draft, self.path)
 
     def abandon(self) -> None:
         ffmpeg, self._ffmpeg = self._ffmpeg, None
@@ -60,7 +59,7 @@ class Video:
                 ffmpeg.communicate()
             self._draft.unlink(missing_ok=True)
 
-    def _start(self, picture: np.ndarray, rate: float) -> "subprocess.Popen[bytes]":
+    def _start(self, picture: Array, rate: float) -> "subprocess.Popen[bytes]":
         height, width, _ = picture.shape
         kind = self.path.suffix.lower()
         zoom = math.ceil(_SIDE[kind] / max(height, width))

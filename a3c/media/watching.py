@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from a3c.arrays import Array
 from a3c.envs.other import cannot_draw
 from a3c.envs.task import Env
 from a3c.errors import InputError
@@ -19,7 +20,8 @@ _USUAL_RATE = 30  # pictures a second, for an environment that does not say
 class Watched(gym.Wrapper[Any, Any, Any, Any]):
     """Shows the first game and each `every`th after it: a picture at its start and after each step.
 
-    They go to a `window`, to one `video`, and to a video for each game in a `folder`.
+    They go to a `window`, to one `video`, and to a video for each game in a `folder`. Closing
+    this finishes those, and leaves the environment open.
     """
 
     def __init__(
@@ -31,7 +33,6 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         self._shape: tuple[int, ...] = ()
         self._own_video: Video | None = None
         with ExitStack() as stack:
-            stack.callback(env.close)
             self._video = video and stack.enter_context(closing(Video(video, "--video")))
             self._window = stack.enter_context(closing(Window(name))) if window else None
             self._open = stack.pop_all()
@@ -79,17 +80,18 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
             if screen:
                 screen.show(picture, rate)
 
-    def _picture(self) -> np.ndarray:
-        try:
-            picture: Any = self.env.render()
-        except NotImplementedError:
-            picture = None
+    def _picture(self) -> Array:
+        picture: Any = self.env.render()
         if not isinstance(picture, np.ndarray):
             raise cannot_draw(self._name)
+        if picture.ndim == 2 or picture.shape[2:] == (1,):  # grey
+            picture = np.atleast_3d(picture).repeat(3, axis=2)
+        elif picture.shape[2:] == (4,):  # with an alpha channel, as from a matplotlib canvas
+            picture = picture[..., :3]
         self._shape = self._shape or (*picture.shape[:2], 3)
         if picture.shape != self._shape or picture.dtype != np.uint8:
             raise InputError(
                 f"The render() of {self._name} must always return uint8 of one shape (height, "
                 f"width, 3), and it returned {picture.dtype} of shape {picture.shape}."
             )
-        return picture
+        return np.asarray(picture)

@@ -2,8 +2,7 @@
 
 import os
 
-import numpy as np
-
+from a3c.arrays import Array
 from a3c.errors import InputError
 from a3c.media.extra import optional
 
@@ -30,7 +29,7 @@ class Window:
         pygame.display.set_caption(title)
         self._clock = pygame.time.Clock()
 
-    def show(self, picture: np.ndarray, rate: float) -> None:
+    def show(self, picture: Array, rate: float) -> None:
         pygame = self._pygame
         surface = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
         surface = pygame.transform.scale_by(surface, max(1, round(_SIDE / max(picture.shape))))

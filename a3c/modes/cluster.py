@@ -16,6 +16,7 @@ import torch.distributed as dist
 from torch.distributed import PrefixStore, Store, rendezvous  # type: ignore[attr-defined]
 
 from a3c.errors import RunError
+from a3c.learning.normalisation import pooled
 from a3c.runtime.counters import PLAYED
 from a3c.runtime.job import Job, Link
 from a3c.runtime.shared import Shared
@@ -42,6 +43,7 @@ def average(shared: Shared, launch: str, link: Link) -> None:
             link.beat()
             began, work = time.monotonic(), time.process_time()
             last = _share_counts(shared, last=bool(link.order))
+            _share_observation_moments(shared)
 
             ours = shared.weights.clone()
             total = ours.clone()
@@ -67,6 +69,16 @@ def _share_counts(shared: Shared, *, last: bool) -> bool:
     _, elsewhere, moments[-1] = others.split([1, len(PLAYED), moments.shape[1]])
     shared.counters.set_played_elsewhere(elsewhere.tolist())
     return bool(rows[0][0])
+
+
+def _share_observation_moments(shared: Shared) -> None:
+    """Each machine sends what its own workers have seen since the launch."""
+    table = shared.observation_moments.numpy()
+    ours = torch.from_numpy(pooled(table[: shared.settings.workers]))
+    rows = [torch.empty_like(ours) for _ in range(shared.place.machines)]
+    dist.all_gather(rows, ours)
+    del rows[shared.place.rank]
+    table[shared.settings.workers] = pooled(torch.stack(rows).numpy())
 
 
 @contextmanager

@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from a3c.arrays import Array
 from a3c.learning.network import ActorCritic
 from a3c.learning.policy import Decision, Memory, ModelPolicy
 from a3c.learning.rollout import Rollout
 from a3c.modes.slots import Client, Server, connect
 from a3c.modes.updater import Updater
 from a3c.modes.worker import Worker
-from a3c.runtime import machine
 from a3c.runtime.counters import LEARNER_ROW, PREDICTOR_ROW
 from a3c.runtime.job import Job, Link
 from a3c.runtime.shared import Shared
@@ -45,13 +45,13 @@ def jobs(shared: Shared, devices: list[str], cores: int) -> list[Job]:
 def act(
     shared: Shared, index: int, cores: int, predictor: Sequence[Client], learner: Client, link: Link
 ) -> None:
-    machine.make_way(shared.settings.workers + 2, cores)
-    policies = [RemotePolicy(client, link) for client in predictor]
-    for rollout in Worker(shared, index, link).rollouts(*policies):
-        # With one slot, an actor is never more than a rollout ahead. That bounds the policy's lag.
-        learner.wait(link)
-        Rollout.of_arrays(learner.question).copy_from(rollout)
-        learner.post()
+    worker = Worker(shared, index, link, shared.settings.workers + 2, cores)
+    with worker.rollouts(*(RemotePolicy(client, link) for client in predictor)) as rollouts:
+        for rollout in rollouts:
+            # With one slot, an actor is at most a rollout ahead. That bounds the policy's lag.
+            learner.wait(link)
+            Rollout.of_arrays(learner.question).copy_from(rollout)
+            learner.post()
 
 
 class RemotePolicy:
@@ -65,9 +65,9 @@ class RemotePolicy:
 
     def ask(
         self,
-        observations: np.ndarray,
-        previous_actions: np.ndarray,
-        starts: np.ndarray,
+        observations: Array,
+        previous_actions: Array,
+        starts: Array,
         state: Memory,
     ) -> Callable[[], Decision]:
         question = (observations, previous_actions, starts, *state)
@@ -122,13 +122,13 @@ def learn(shared: Shared, device: str, server: Server, link: Link) -> None:
         updater.learn(batch, players, link)
 
 
-def _padded(slots: np.ndarray) -> np.ndarray:
+def _padded(slots: Array) -> Array:
     """Each size of batch takes a CUDA graph, so there are just four sizes in each doubling."""
     unit = 1 << max(0, len(slots).bit_length() - 3)
     return np.resize(slots, math.ceil(len(slots) / unit) * unit)
 
 
-def _joined(columns: Sequence[np.ndarray], slots: np.ndarray) -> list[np.ndarray]:
+def _joined(columns: Sequence[Array], slots: Array) -> list[Array]:
     """From [all slots, B, ...] to [these slots x B, ...]."""
     return [column[slots].reshape(-1, *column.shape[2:]) for column in columns]
 

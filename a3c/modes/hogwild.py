@@ -8,7 +8,6 @@ import functools
 from a3c.learning.policy import ModelPolicy
 from a3c.modes.updater import Updater
 from a3c.modes.worker import Worker
-from a3c.runtime import machine
 from a3c.runtime.job import Job, Link
 from a3c.runtime.shared import Shared
 
@@ -22,11 +21,12 @@ def jobs(shared: Shared, devices: list[str], cores: int) -> list[Job]:
 
 def work(shared: Shared, index: int, device: str, cores: int, link: Link) -> None:
     """One actor-learner: Algorithm S3 of Mnih et al. (2016)."""
-    machine.make_way(shared.settings.workers, cores)
     model = shared.local_model(device)
-    worker, updater = Worker(shared, index, link), Updater(shared, index, model)
+    worker = Worker(shared, index, link, shared.settings.workers, cores)
+    updater = Updater(shared, index, model)
 
-    for rollout in worker.rollouts(ModelPolicy(model, worker.rng)):  # act
-        if updater.accepts(rollout, link):
-            updater.learn(rollout, [index], link)  # take the gradient, and push it
-        shared.pull(model)  # catch up with everyone's updates
+    with worker.rollouts(ModelPolicy(model, worker.rng)) as rollouts:
+        for rollout in rollouts:  # act
+            if updater.accepts(rollout, link):
+                updater.learn(rollout, [index], link)  # take the gradient, and push it
+            shared.pull(model)  # catch up with everyone's updates

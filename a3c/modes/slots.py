@@ -14,15 +14,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from a3c.arrays import Array
 from a3c.runtime.bells import Bell, Button, new_bell
 from a3c.runtime.job import Link
 
-Arrays = Sequence[np.ndarray]
+Arrays = Sequence[Array]
 
 
 class _Columns(NamedTuple):
-    posted: np.ndarray
-    served: np.ndarray
+    posted: Array
+    served: Array
     questions: Arrays
     answers: Arrays
 
@@ -81,7 +82,7 @@ class Server:
     def answers(self) -> Arrays:
         return self._table.columns.answers
 
-    def waiting(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
+    def waiting(self, link: Link) -> tuple[Array, Array]:
         """Once there are any: the clients that wait, and the numbers of their questions."""
         posted, served, _, _ = self._table.columns
         self._bell.wait_until(lambda: (posted != served).any(), link)
@@ -90,7 +91,7 @@ class Server:
         _fence()
         return clients, numbers[clients]
 
-    def release(self, clients: np.ndarray, numbers: np.ndarray) -> None:
+    def release(self, clients: Array, numbers: Array) -> None:
         _fence()
         self._table.columns.served[clients] = numbers
         for client in clients:

@@ -1,5 +1,6 @@
 """The .dat format: tensors and plain values only, so that loading one never runs code."""
 
+import hashlib
 import io
 import math
 import pickle
@@ -12,28 +13,34 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from a3c.arrays import Array
 from a3c.envs.actions import Actions
 from a3c.envs.crops import Crop
-from a3c.envs.frames import FrameStats
+from a3c.envs.frames import CLASSIC_STYLES, FrameStats
 from a3c.envs.observations import Observations, Part
 from a3c.envs.task import Task
 from a3c.errors import InputError, RunError
 from a3c.learning.network import ActorCritic, Architecture
-from a3c.runs import legacy
+from a3c.learning.normalisation import no_moments
+from a3c.runs import legacy, migration
 from a3c.runs.files import replace_file
 from a3c.settings import parse
 from a3c.settings.kinds import choice, whole
 from a3c.version import __version__
 
 FORMAT = "a3c-checkpoint"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    score: float
-    games: int
+    score: float  # the mean of `returns`
+    episodes: int
     truncated: int
+    # Format 1 has none of the following, and its score is the highest of many noisy means.
+    interval: tuple[float, float] | None = None  # 95%
+    returns: tuple[float, ...] = ()  # of episodes that played no part in choosing this model
+    selection_returns: tuple[float, ...] = ()  # of those that did
 
 
 @dataclass(frozen=True)
@@ -54,12 +61,21 @@ class Checkpoint:
     return_moments: tuple[float, ...] = ()  # what the scale of rewards follows
     evaluation: Evaluation | None = None
     progress: Progress | None = None
-    stand_in: bool = False  # all that a run had when it was stopped before any evaluation
+    stand_in: bool = False  # a run's best model, though the run stopped before evaluating it
     foreign: bool = False  # read from a file of rl_a3c_pytorch
+    sampled: bool | None = None  # how it was scored, and so plays; None is unknown, and greedy
+    observation_moments: Array | None = None  # outside Atari: see learning/normalisation.py
+    episode_length: float | None = None  # the mean in training, by which a stall is told
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for every copy of these weights."""
+        return hashlib.sha256(self.model.weights.numpy(force=True).tobytes()).hexdigest()
 
 
 def save(checkpoint: Checkpoint, path: Path) -> None:
     task, evaluation, progress = checkpoint.task, checkpoint.evaluation, checkpoint.progress
+    moments = checkpoint.observation_moments
     content = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -73,6 +89,9 @@ def save(checkpoint: Checkpoint, path: Path) -> None:
         "evaluation": evaluation and vars(evaluation),
         "progress": progress and vars(progress),
         "stand_in": checkpoint.stand_in,
+        "sampled": checkpoint.sampled,
+        "observation_moments": None if moments is None else torch.from_numpy(moments),
+        "episode_length": checkpoint.episode_length,
     }
     if not _is_finite(content):
         raise RunError(f"Refusing to write {path}: the model holds values that are not finite.")
@@ -99,7 +118,7 @@ def load(path: Path, env: str | None = None, env_config: str | None = None) -> C
             architecture, weights = legacy.convert(content)
             task = legacy.task_for(path, architecture, env, env_config, zipped=zipped)
             return Checkpoint(_model(architecture, weights), task, foreign=True)
-        return _checkpoint(content)
+        return _checkpoint(migration.upgraded(content))
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
@@ -137,14 +156,21 @@ def _checkpoint(content: dict[str, Any]) -> Checkpoint:
         parse({name: shape[name] for name in ("preset", "core", "hidden_size")})
         parse({name: game[name] for name in ("skip_rate", "max_episode_length")})
         parse({"env": game["id"], "env_kwargs": game["kwargs"]})
-        choice("fast", "classic", "old").read(game["frames"], "frames")
+        choice("fast", *CLASSIC_STYLES.values()).read(game["frames"], "frames")
+        whole(1, 10**9).read(game["fallback_cap"], "fallback_cap")
         step = whole(0, 10**18).read(content["step"], "step")
     except InputError as error:
         raise ValueError(str(error).strip("-.")) from None
     crop = game["crop"] and Crop(*game["crop"])
     evaluation, progress = content["evaluation"], content["progress"]
-    return Checkpoint(
+    model, moments = (
         _model(_architecture(shape), content["weights"]),
+        content["observation_moments"],
+    )
+    if moments is not None and moments.shape != no_moments(model.architecture.observations).shape:
+        raise ValueError("its observation_moments do not fit its observations")
+    return Checkpoint(
+        model,
         Task(**{**game, "crop": crop, "stats": FrameStats(**game["stats"])}),
         step,
         float(content["seconds"]),
@@ -152,6 +178,9 @@ def _checkpoint(content: dict[str, Any]) -> Checkpoint:
         evaluation and Evaluation(**evaluation),
         progress and Progress(**progress),
         bool(content["stand_in"]),
+        sampled=None if content["sampled"] is None else bool(content["sampled"]),
+        observation_moments=None if moments is None else moments.double().numpy(),
+        episode_length=content["episode_length"] and float(content["episode_length"]),
     )
 
 

@@ -55,7 +55,7 @@ class Console:
         text = prose.notice(record)
         if not self._live and record["kind"] == "eval":
             text = prose.eval_line(record)
-        due = record["time"] >= self._last_line + _PLAIN_LINE_SECONDS
+        due = record["time"] >= self._last_line + _PLAIN_LINE_SECONDS or prose.starting(record)
         if not self._live and record["kind"] == "train" and due:
             text, self._last_line = prose.train_line(record), record["time"]
         if text is None:
@@ -71,17 +71,18 @@ class Console:
         start, train, last = (self._latest.get(key) for key in ("run_started", "train", "eval"))
         assert start is not None
         rows = {"Steps": "starting the workers", "Evaluation": "no games finished yet"}
-        if train:
+        if train and (text := prose.starting(train)):
+            rows["Steps"] = text
+        elif train:
             rows["Steps"] = (
                 f"{train['step']:,} in {prose.clock(train['time'])}, "
                 f"{train['steps_per_second']:,.0f} a second{prose.by_machine(train)}"
             )
             rows["Training score"] = f"{prose.figure(train['score'])} (recent games, exploring)"
-            rows["Entropy"] = f"{prose.figure(train['entropy'], '.2f')}, lr {train['lr']:.2g}"
+            rows["Entropy"] = f"{prose.figure(train['entropy'])}, lr {train['lr']:.2g}"
         if last:
-            rows["Evaluation"] = (
-                f"{last['mean']:,.1f} at step {last['step']:,}; best {last['best']:,.1f}"
-            )
+            rows["Evaluation"] = f"{prose.figure(last['mean'])} at step {last['step']:,}"
+            rows["Best score"] = prose.best_text(last, last["best"])
         if line := prose.reference_line(start):
             rows["For scale"] = line
         table = Table.grid(padding=(0, 2))

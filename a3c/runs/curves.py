@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from a3c.arrays import Array
 from a3c.errors import InputError
 from a3c.runs import records
-from a3c.runs.folder import RunFolder, read_settings
+from a3c.runs.folder import RunFolder
 from a3c.settings import flag
+from a3c.settings.stored import read_settings
 
 EVALUATION = "evaluation"  # stands for the `mean` of `eval` records, beside the keys of `train`
 _POINTS = 300
@@ -23,17 +25,17 @@ _INCIDENTAL = (
 
 
 class Band(NamedTuple):
-    x: np.ndarray
-    mean: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    tails: list[np.ndarray]  # [2, N] each: the parts of the runs' own curves that are outside it
+    x: Array
+    mean: Array
+    low: Array
+    high: Array
+    tails: list[Array]  # [2, N] each: the parts of the runs' own curves that are outside it
 
 
 @dataclass(frozen=True)
 class Run:
     settings: dict[str, Any]
-    series: dict[str, np.ndarray]  # by metric; a row is step, time, value
+    series: dict[str, Array]  # by metric; a row is step, time, value
 
     @classmethod
     def read(cls, folder: RunFolder, metrics: Sequence[str]) -> "Run":
@@ -46,7 +48,7 @@ class Run:
             for name, value in (record if record["kind"] == "train" else values).items():
                 if name in rows and isinstance(value, int | float):
                     rows[name].append((record["step"], record["time"], value))
-        settings = read_settings(folder.settings)
+        settings = read_settings(folder.settings).values
         if settings.get("lr_schedule") in ("linear", "cosine"):  # which the budget shapes
             settings["lr_schedule"] += f" to {settings.get('max_steps')}"
         settings = {name: value for name, value in settings.items() if name not in _INCIDENTAL}
@@ -81,7 +83,7 @@ class Group:
         return Band(shared, values.mean(0), values.min(0), values.max(0), tails)
 
 
-def _thinned(curve: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
+def _thinned(curve: Array, end: float) -> tuple[Array, Array]:
     """The means over short stretches."""
     _, stretch = np.unique((curve[:, 0] * _POINTS / max(end, 1)).astype(int), return_inverse=True)
     x, y = (np.bincount(stretch, column) / np.bincount(stretch) for column in curve.T)

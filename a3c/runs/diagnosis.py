@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from a3c.learning.network import PARTS
+from a3c.runs.prose import figure
 from a3c.runs.records import Record
 
 _WINDOW = 12  # `train` records, which come 5 s apart
@@ -31,7 +32,11 @@ class History:
             self.recent.clear()
             if self.baseline is None:
                 self.baseline = record["untrained_score"]
-        elif record["kind"] == "train" and record["entropy"] is not None:
+        elif record["kind"] == "train" and None not in (
+            record["entropy"],
+            record["change_fraction"],
+        ):
+            # Only a record with both an update and a whole rollout has all that the rules read.
             self.recent.append(record)
             self.rewarded |= bool(record["reward_fraction"])
             if record["games"] >= _ENOUGH_GAMES and record["score_error"] is not None:
@@ -125,7 +130,8 @@ def policy_collapse(history: History) -> str | None:
 
     continuous = history.start.get("continuous")
     no_choice = history.start["actions"] == 1 and not continuous
-    if no_choice or history.doing_well or not history.always(4, collapsed):
+    explained = history.doing_well or constant_observations(history)
+    if no_choice or explained or not history.always(4, collapsed):
         return None
     return (
         f"By step {history.recent[-4]['step']:,} the policy had collapsed to one action, and it "
@@ -142,9 +148,9 @@ def score_meltdown(history: History) -> str | None:
         return None
     peak, latest = history.peak, history.recent[-1]
     return (
-        f"The training score has fallen from {peak['score']:,.1f} at step {peak['step']:,} to "
-        f"{latest['score']:,.1f} at step {latest['step']:,}, and stayed there. Lower --lr, or use "
-        f"fewer --workers. {_best_model(history)}"
+        f"The training score has fallen from {figure(peak['score'])} at step {peak['step']:,} "
+        f"to {figure(latest['score'])} at step {latest['step']:,}, and stayed there. Lower --lr, "
+        f"or use fewer --workers. {_best_model(history)}"
     )
 
 

@@ -3,12 +3,15 @@
 import json
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from a3c.errors import InputError, RunError
+
+_REPLACE_ATTEMPTS = 50
 
 
 @contextmanager
@@ -36,10 +39,19 @@ def replace_file(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            move_into_place(draft, path)
         finally:
             with suppress(OSError):
                 draft.unlink()
+
+
+def move_into_place(draft: Path, path: Path) -> None:
+    """Windows refuses for as long as anyone, such as a virus scanner, is reading either file."""
+    for _ in range(_REPLACE_ATTEMPTS - 1):
+        with suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(0.1)
+    return os.replace(draft, path)
 
 
 def replace_json(path: Path, content: dict[str, Any]) -> None:

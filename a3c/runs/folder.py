@@ -4,23 +4,23 @@ import itertools
 import platform
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from a3c.envs.ids import file_stem
 from a3c.errors import InputError
 from a3c.runs.files import make_writable_folder, replace_json
-from a3c.settings import Settings, parse
-from a3c.settings.files import read_object
+from a3c.runs.locks import locked
+from a3c.settings import Settings
+from a3c.settings.presets import DERIVED_FROM
+from a3c.settings.stored import FORMAT_VERSION
 from a3c.version import __version__
-
-FORMAT_VERSION = 1  # of the folder as a whole; settings.json and summary.json carry it
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class RunFolder:
     @property
     def best(self) -> Path:
         return self.path / "best.dat"
+
+    @property
+    def evaluated(self) -> Path:
+        """The best evaluated model, once later weights that were never evaluated are `best`."""
+        return self.path / "evaluated.dat"
 
     @property
     def last(self) -> Path:
@@ -112,22 +117,25 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """The system lets go of the lock when we die, however we die."""
+        """The lock ends when we die, however we die."""
         make_writable_folder(self.path, "--log-dir")
-        try:
-            hold = FileLock(self.path / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise InputError(
-                f"Another process is training {self.path}. Stop it, or choose another --run-name."
-            ) from None
-        with hold:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.path / ".lock", wait=False))
+            except Timeout:
+                raise InputError(
+                    f"Another process is training {self.path}. Stop it, or choose another "
+                    "--run-name."
+                ) from None
             yield
 
-    def write_settings(self, settings: Settings) -> None:
+    def write_settings(self, settings: Settings, derived: Collection[str]) -> None:
         libraries = ("torch", "gymnasium", "ale-py", "numpy")
         versions = {"a3c": __version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in libraries}
         about = {"format_version": FORMAT_VERSION, "versions": versions, "command": sys.argv}
+        for key, names in [("derived", derived), ("derived_from", DERIVED_FROM)]:
+            about[key] = {name: getattr(settings, name) for name in sorted(names)}
         replace_json(self.settings, asdict(settings) | about)
 
     def write_summary(self, summary: dict[str, Any]) -> None:
@@ -135,21 +143,3 @@ class RunFolder:
 
     def _last_written(self) -> float:
         return (self.metrics if self.metrics.exists() else self.settings).stat().st_mtime
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """The parsed settings in a settings.json, or in part of one."""
-    found = read_object(path)
-    version = found.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} is in format {version!r:.20}, and a3c {__version__} reads format "
-            f"{FORMAT_VERSION}. Upgrade a3c."
-        )
-    given = {key.lower().replace("-", "_"): value for key, value in found.items()}
-    try:
-        if len(given) < len(found):
-            raise InputError("a setting appears twice, spelt in two ways.")
-        return parse({key: given[key] for key in given if key not in ("versions", "command")})
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -42,7 +42,8 @@ def convert(content: dict[str, Tensor]) -> tuple[Architecture, dict[str, Tensor]
 def task_for(
     path: Path, architecture: Architecture, env: str | None, config: str | None, *, zipped: bool
 ) -> Task:
-    """The game is not in the file. Its container tells its age, and so its kind of frames."""
+    """The game is not in the file. Nor is its kind of frames, for which the container is only a
+    first guess: torch has written zip files since July 2020."""
     named = atari_id(path.stem.replace("ALE_", "ALE/"))
     atari = named or atari_id(env or "")
     if atari is None:
@@ -55,5 +56,6 @@ def task_for(
         max_episode_length=CLASSIC_EPISODE_CAP,
         frames="classic" if zipped else "old",
         crop=crop_for(atari.game, "classic", config),
+        always_fires=True,
         six_actions=atari.game == "Breakout" and architecture.actions.outputs == 6,
     )

@@ -1,14 +1,17 @@
 """trained_models/: the user's best model for each environment, shared by all their runs."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 from a3c.envs.ids import file_stem
 from a3c.errors import InputError
 from a3c.runs import checkpoint
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.files import writing
+from a3c.runs.locks import locked
+from a3c.runs.prose import way
+from a3c.runs.selection import clearly_better
 from a3c.settings import Settings
 from a3c.settings.shipped import shipped
 
@@ -39,41 +42,69 @@ def find(folder: str, env_id: str) -> Path:
     raise InputError(text)
 
 
-def offer(candidate: Checkpoint, folder: str, *, best_only: bool) -> str | None:
-    """Save the model if it beats the one there. Returns a note if the two cannot be compared."""
+def rival(candidate: Checkpoint, folder: str, way_is_fixed: bool) -> Checkpoint | None:
+    """The model in the folder that the candidate has to beat, if there is one that it may."""
+    with suppress(InputError):
+        holder = checkpoint.load(model_path(folder, candidate.task.id))
+        return None if _incomparable(holder, candidate, way_is_fixed) else holder
+    return None
+
+
+def offer(
+    candidate: Checkpoint,
+    folder: str,
+    *,
+    best_only: bool,
+    beaten: Collection[str] = (),
+    way_is_fixed: bool = False,
+) -> str | None:
+    """Save the model if it is better than the one there. Returns a note if the two cannot be
+    compared. `beaten` holds the fingerprints of models that it is known to be better than, and
+    `way_is_fixed` says that the user chose between greedy and sampled play."""
     path = model_path(folder, candidate.task.id)
-    with writing(path), FileLock(path.with_name(f".{path.name}.lock")):
+    with writing(path), locked(path.with_name(f".{path.name}.lock"), wait=True):
         if path.exists():
             try:
                 holder = checkpoint.load(path)
             except InputError:
                 return _left_alone(path, "cannot be read by this release")
-            if reason := _incomparable(holder, candidate):
+            if reason := _incomparable(holder, candidate, way_is_fixed):
                 return _left_alone(path, reason)
-            if not _replaces(holder, candidate, best_only):
+            if holder.fingerprint not in beaten and not _replaces(holder, candidate, best_only):
                 return None
         checkpoint.save(candidate, path)
     return None
 
 
 def _replaces(holder: Checkpoint, candidate: Checkpoint, best_only: bool) -> bool:
-    if holder.evaluation is None:  # a stand-in
-        return candidate.evaluation is not None or candidate.step > holder.step
-    if candidate.evaluation is None:
-        return False
-    return not best_only or candidate.evaluation.score > holder.evaluation.score
+    """By what the two files record. A narrow lead takes more episodes, and so the evaluator."""
+    old, new = holder.evaluation, candidate.evaluation
+    if new and not best_only:
+        return True
+    if not (old and new):
+        return not old and candidate.step > holder.step
+    return clearly_better(
+        new.selection_returns or [new.score], old.selection_returns or [old.score]
+    )
 
 
-def _incomparable(holder: Checkpoint, candidate: Checkpoint) -> str | None:
+def _incomparable(holder: Checkpoint, candidate: Checkpoint, way_is_fixed: bool) -> str | None:
     old, new = holder.task, candidate.task
-    if holder.evaluation is None:
-        return None if holder.stand_in else "has no score"
+    if holder.evaluation is None and not holder.stand_in:
+        return "has no score"
     if (old.id, old.kwargs) != (new.id, new.kwargs) or old.rules != new.rules:
         return "was scored on another --env, --env-kwargs or --skip-rate"
-    cut = any(side.evaluation and side.evaluation.truncated for side in (holder, candidate))
+    ours, theirs = candidate.model.architecture, holder.model.architecture
+    if ours.actions != theirs.actions or not (
+        new.rules or ours.observations == theirs.observations
+    ):
+        return f"is for other spaces ({theirs.observations}; {theirs.actions})"
+    truncated = any(side.evaluation and side.evaluation.truncated for side in (holder, candidate))
     # Not `episode_cap`, which looks the id up: the evaluator lacks those made up for functions.
-    if cut and old.max_episode_length != new.max_episode_length:
+    if truncated and old.max_episode_length != new.max_episode_length:
         return "was scored with another --max-episode-length"
+    if way_is_fixed and holder.evaluation and holder.sampled not in (None, candidate.sampled):
+        return f"was scored with {way(holder.sampled)} actions"
     return None
 
 

@@ -1,5 +1,7 @@
 """Records in words, for the console and the text log."""
 
+import math
+from collections.abc import Sequence
 from datetime import datetime
 
 from a3c.runs.records import Record
@@ -10,8 +12,30 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60:02d}h {minutes % 60:02d}m {second:02d}s"
 
 
-def figure(value: float | None, form: str = ",.1f") -> str:
-    return "-" if value is None else format(value, form)
+def figure(value: float | None, decimals: int = 1, separator: str = ",") -> str:
+    """With at least so many decimals, and at least three significant digits."""
+    if value is None:
+        return "-"
+    if value and math.isfinite(value):
+        decimals = max(decimals, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:.2e}" if decimals > 8 else f"{value:{separator}.{decimals}f}"
+
+
+def way(sampled: bool | None) -> str:
+    return "sampled" if sampled else "greedy"
+
+
+def score_text(score: float, interval: Sequence[float], episodes: int, sampled: bool | None) -> str:
+    low, high = map(figure, interval)
+    played = count(episodes, f"fresh {way(sampled)} episode")
+    return f"{figure(score)} (95% interval {low} to {high}, {played})"
+
+
+def best_text(record: Record, score: float) -> str:
+    """Of an `eval` or `run_ended` record. Those of format 1 have no interval."""
+    if not record.get("best_interval"):
+        return figure(score)
+    return score_text(score, *(record[f"best_{k}"] for k in ("interval", "episodes", "sampled")))
 
 
 def count(number: int, noun: str) -> str:
@@ -31,7 +55,7 @@ def game_line(seconds: float, score: float, length: int, mean: float) -> str:
     """The line of rl_a3c_pytorch, which people parse."""
     return (
         f"Time {clock(seconds)}, episode reward {float(score)}, "
-        f"episode length {length}, reward mean {mean:.4f}"
+        f"episode length {length}, reward mean {figure(mean, 4, '')}"
     )
 
 
@@ -40,20 +64,34 @@ def by_machine(record: Record) -> str:
     return f" ({' + '.join(speeds)})" if speeds else ""
 
 
+def starting(record: Record) -> str | None:
+    """What a `train` record says until the first rollout has been played."""
+    if "environments_ready" not in record:
+        return None
+    ready, wanted = record["environments_ready"], record["environments"]
+    if ready < wanted:
+        return f"starting: {ready:,} of {wanted:,} environments are ready"
+    return "playing the first rollout"
+
+
 def train_line(record: Record) -> str:
+    if text := starting(record):
+        return f"{clock(record['time'])}  {text}"
     return (
         f"{clock(record['time'])}  step {record['step']:,}  "
         f"{record['steps_per_second']:,.0f} steps/s{by_machine(record)}  "
         f"training score {figure(record['score'])}  "
-        f"entropy {figure(record['entropy'], '.2f')}  lr {record['lr']:.2g}"
+        f"entropy {figure(record['entropy'])}  lr {record['lr']:.2g}"
     )
 
 
 def eval_line(record: Record) -> str:
-    cut = f", {record['truncated']} cut off" if record["truncated"] else ""
+    cut = f", {record['truncated']} truncated" if record["truncated"] else ""
+    played = f"{way(record['sampled'])} " if "sampled" in record else ""
     return (
-        f"{clock(record['time'])}  step {record['step']:,}  evaluation {record['mean']:,.1f} "
-        f"({count(len(record['scores']), 'game')}{cut})  best {record['best']:,.1f}"
+        f"{clock(record['time'])}  step {record['step']:,}  evaluation {figure(record['mean'])} "
+        f"({count(len(record['scores']), f'{played}episode')}{cut})  "
+        f"best {best_text(record, record['best'])}"
     )
 
 
@@ -103,10 +141,18 @@ def notice(record: Record) -> str | None:
         text = f"WARNING: {job_name(record['worker'])} (pid {record['pid']}) {record['cause']}."
         text += " Restarting it." if record["restart"] else ""
         return text + (f"\n{record['stack']}" if record["stack"] else "")
+    if event == "final_evaluation":
+        return (
+            f"Evaluating the final weights: {count(record['episodes'], 'episode')} and "
+            f"{count(record['episode_steps'], 'step')} so far, at most {record['seconds_left']} s "
+            "more. Ctrl-C skips the rest."
+        )
     if event == "run_ended":
         text = f"Stopped ({record['stop_reason']}) at step {record['step']:,}"
         text += f" after {clock(record['time'])}."
         if record["best_score"] is not None:
-            text += f" Best score {record['best_score']:,.1f}."
+            text += f" Best score {best_text(record, record['best_score'])}."
+        if errors := record.get("env_errors"):
+            text += f" Exceptions in the environment cost {count(errors, 'episode')}."
         return text + (f"\nBest model: {record['best_model']}" if record["best_model"] else "")
     return None

@@ -40,11 +40,18 @@ class Recorder:
         records.append(self._metrics, record)
         self._text.write(record)
         self.board.write(record)
-        self._history.add(record)
-        if record["kind"] == "train":
-            stamp = {"step": record["step"], "time": record["time"]}
-            for code, message in faults(self._history).items():
-                self.write({"kind": "warning", **stamp, "code": code, "message": message})
+        stamp = {"step": record["step"], "time": record["time"]}
+        for code, message in self._diagnose(record).items():
+            self.write({"kind": "warning", **stamp, "code": code, "message": message})
+
+    def _diagnose(self, record: Record) -> dict[str, str]:
+        try:
+            self._history.add(record)
+            return faults(self._history) if record["kind"] == "train" else {}
+        except Exception as error:  # advice is never worth a run
+            return {
+                "diagnosis_failed": f"a3c's check of the run raised {error!r}. Training goes on."
+            }
 
     def close(self) -> None:
         self._console.close()

@@ -91,8 +91,8 @@ class Review:
             )
         text = "healthy, keep waiting."
         if history.doing_well:
-            text += f" The training score has gone from {history.baseline:,.1f}"
-            text += f" to {train['score']:,.1f}."
+            text += f" The training score has gone from {prose.figure(history.baseline)}"
+            text += f" to {prose.figure(train['score'])}."
         if ended:
             budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""
             text += f" Continue it with --resume{budget}."

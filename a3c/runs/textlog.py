@@ -1,10 +1,12 @@
-"""The text log, for `tail -f`: a line for each evaluation game, and every notice."""
+"""The text log, for `tail -f`: each evaluation's first episodes, and every notice."""
 
 from pathlib import Path
 
 from a3c.runs import prose
 from a3c.runs.files import append_text
 from a3c.runs.records import Record
+
+_MOST_LINES = 15  # for one evaluation, which plays hundreds of episodes where they are cheap
 
 
 class TextLog:
@@ -15,7 +17,9 @@ class TextLog:
     def write(self, record: Record) -> None:
         lines = (prose.notice(record) or "").splitlines()
         if record["kind"] == "eval":
-            for score, length in zip(record["scores"], record["lengths"], strict=True):
+            for score, length in zip(
+                record["scores"][:_MOST_LINES], record["lengths"], strict=False
+            ):
                 self._games += 1
                 self._total += score
                 line = prose.game_line(record["time"], score, length, self._total / self._games)

@@ -48,4 +48,6 @@ class Bell:
 def new_bell() -> tuple[Button, Bell]:
     """Any number of jobs may hold the button. One holds the bell."""
     near, far = socket.socketpair()
+    if near.family in (socket.AF_INET, socket.AF_INET6):  # on Windows: TCP would hold a byte back
+        near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return Button(near), Bell(far)

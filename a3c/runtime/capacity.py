@@ -7,6 +7,7 @@ import torch
 
 from a3c.errors import InputError
 from a3c.learning.network import ActorCritic, Architecture
+from a3c.learning.normalisation import no_moments
 from a3c.learning.optimizer import new_moments
 from a3c.runtime import machine
 from a3c.runtime.launch import start_method
@@ -54,6 +55,12 @@ def check(settings: Settings, architecture: Architecture) -> None:
             f"--workers {settings.workers} needs about {size(needed)} of memory, and "
             f"{size(machine.usable_memory())} is available. {cure}."
         )
+    needed, spare = _largest_process_bytes(settings, architecture), machine.spare_address_space()
+    if needed > spare:
+        raise InputError(
+            f"A worker needs about {size(needed)} more of address space, and `ulimit -v` leaves it "
+            f"{size(max(0, int(spare)))}. {smaller(settings)}, or raise that limit."
+        )
     files = _FILES + settings.workers * _FILES_PER_WORKER[settings.mode]
     if files > (limit := machine.open_files_allowed()):
         raise InputError(
@@ -95,9 +102,14 @@ def learning_bytes(settings: Settings, architecture: Architecture) -> int:
     return copies * _weight_bytes(architecture) + batch * step
 
 
+def _largest_process_bytes(settings: Settings, architecture: Architecture) -> int:
+    return learning_bytes(settings, architecture) + shared_bytes(settings, architecture)
+
+
 def _shared_model_bytes(settings: Settings, architecture: Architecture) -> int:
     moments = len(new_moments(settings, 0)) if settings.shared_optimizer else 0
-    return (1 + moments) * _weight_bytes(architecture) + _MB
+    observation_moments = (settings.workers + 2) * no_moments(architecture.observations).nbytes
+    return (1 + moments) * _weight_bytes(architecture) + observation_moments + _MB
 
 
 def _cuda_bytes(settings: Settings) -> int:

@@ -9,9 +9,13 @@ from a3c.learning.network import PARTS
 PLAYED = (  # what the workers count, and machines tell each other
     *("steps", "rollouts", "games", "score", "score_square", "length"),
     *("rewarded_steps", "changed_steps", "top_action_steps"),
-    *("env_seconds", "act_seconds", "learn_seconds"),
+    *("env_seconds", "act_seconds", "learn_seconds", "env_errors"),
 )
-TOTALS = (*PLAYED, "updates", "skipped_updates", "predictions", "predicted_steps", "learner_wait")
+TOTALS = (
+    *PLAYED,
+    *("updates", "skipped_updates", "predictions", "predicted_steps", "learner_wait"),
+    *("environments_ready", "evaluation_episodes", "evaluation_steps"),
+)
 PER_UPDATE = (
     *("policy_loss", "value_loss", "entropy", "value_mean", "return_variance", "error_variance"),
     *("clip_fraction", "kl", "reward_scale", "staleness", "policy_lag", "grad_norm"),
@@ -20,12 +24,12 @@ PER_UPDATE = (
 )
 _COLUMNS = {name: column for column, name in enumerate(TOTALS + PER_UPDATE)}
 # The rows after the workers'. The last two are for other machines, and for before a resume.
-PREDICTOR_ROW, LEARNER_ROW, _ELSEWHERE_ROW, _EARLIER_ROW = range(-4, 0)
+PREDICTOR_ROW, LEARNER_ROW, EVALUATOR_ROW, _ELSEWHERE_ROW, _EARLIER_ROW = range(-5, 0)
 
 
 class Counters:
     def __init__(self, workers: int) -> None:
-        self._table = torch.zeros(workers + 4, len(_COLUMNS), dtype=torch.float64).share_memory_()
+        self._table = torch.zeros(workers + 5, len(_COLUMNS), dtype=torch.float64).share_memory_()
 
     def add(self, row: int, amounts: Mapping[str, float]) -> None:
         self._table.numpy()[row, [_COLUMNS[name] for name in amounts]] += [*amounts.values()]
@@ -42,6 +46,13 @@ class Counters:
 
     def totals(self) -> dict[str, float]:
         return dict(zip(_COLUMNS, self._table.sum(0).tolist(), strict=True))
+
+    @property
+    def episode_length(self) -> float | None:
+        """The mean of the training episodes that have ended since the launch."""
+        columns = [_COLUMNS["length"], _COLUMNS["games"]]
+        length, episodes = self._table.numpy()[:_EARLIER_ROW, columns].sum(0).tolist()
+        return length / episodes if episodes else None
 
     @property
     def steps(self) -> int:

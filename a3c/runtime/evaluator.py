@@ -1,127 +1,69 @@
-"""The evaluator's job: copy the weights, play that frozen copy, and save it if it is the best."""
+"""The evaluator's job: when to evaluate the current weights, and for how long."""
 
-import math
-import statistics
 import time
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import ExitStack, suppress
 
-from a3c.learning.policy import ModelPolicy
-from a3c.runs import checkpoint, models
-from a3c.runs.checkpoint import Checkpoint, Evaluation
 from a3c.runs.folder import RunFolder
-from a3c.runtime.games import Game, new_seeds, play
+from a3c.runtime.best_model import BestModel
+from a3c.runtime.eval_envs import EvalEnvs, NoFiniteReturn
 from a3c.runtime.job import Link, Stopped
 from a3c.runtime.shared import Shared
 from a3c.runtime.streams import Stream
 from a3c.settings.kinds import Rhythm
 
 NAME = "evaluator"
-FINISH = "finish"  # the order to evaluate the final weights, and then end
-GAMES = 5
-TARGET_GAMES = 10
-MOST_GAMES = 15
+# The orders to evaluate the final weights and then end: with care, or only if that is quick.
+FINISH, FINISH_IF_QUICK = "finish", "finish if quick"
+_QUICK_SECONDS = 0.5  # for the fewest episodes
 _SHORTEST_REST = 2.0
-# A greedy Atari agent can stand still until the episode cap, half an hour of game time away.
-_ATARI_PATIENCE = 2500
+# Seconds for episodes beyond the fewest, in one decision. Later models differ by less, and a longer
+# run can afford more, so this is a share of the run's time, within limits.
+_BUDGET_SHARE, _LEAST_BUDGET, _MOST_BUDGET = 0.01, 0.2, 30.0
 
 
 def run(shared: Shared, folder: RunFolder, device: str, cores: int, link: Link) -> None:
-    evaluator = _Evaluator(shared, folder, device, link)
-    share = min(1.0, cores / 10)  # of one core
-    every = Rhythm.of(shared.settings.eval_every) if shared.settings.eval_every else None
-    step, seconds, rested_at = shared.counters.steps, shared.seconds, 0.0
-    with suppress(Stopped):
-        while True:
-            evaluator.heed()
-            now = shared.counters.steps, shared.seconds
-            if every:
-                due = every.beats(*now) > every.beats(step, seconds)
-            else:
-                due = time.monotonic() >= rested_at
-            if not (due and now[0] > step):
-                time.sleep(0.05)
-                continue
-            (step, seconds), began, work = now, time.monotonic(), time.process_time()
-            evaluator.evaluate()
-            rested_at = began + max((time.process_time() - work) / share, _SHORTEST_REST)
-    if link.order == FINISH:
-        evaluator.order = FINISH
+    shared.seed_process(Stream.EVALUATOR, 0, link.life)
+    with ExitStack() as stack:
+        envs = EvalEnvs(shared, link, stack)
+        best = BestModel(shared, folder, device, envs, link)
         with suppress(Stopped):
-            evaluator.evaluate()
-    for env in evaluator.envs:
-        env.close()
+            _follow_training(shared, envs, best, min(1.0, cores / 10), link)
+        envs.order = order = link.order
+        with suppress(NoFiniteReturn):
+            if order == FINISH:
+                best.challenge(3 * _budget(shared))
+            elif order == FINISH_IF_QUICK and envs.round_seconds < _QUICK_SECONDS:
+                best.challenge(_LEAST_BUDGET)
 
 
-class _Evaluator:
-    def __init__(self, shared: Shared, folder: RunFolder, device: str, link: Link) -> None:
-        self._shared, self._folder, self._link = shared, folder, link
-        self.order: str | None = None  # the one that we are carrying out
-        self._rng = rng = shared.rng(Stream.EVALUATOR, link.life)
-        self._task, make = shared.environment()
-        self._policy = ModelPolicy(
-            shared.local_model(device), rng if shared.settings.sample else None
+def _follow_training(
+    shared: Shared, envs: EvalEnvs, best: BestModel, core_share: float, link: Link
+) -> None:
+    """Until there is an order, or the target is met."""
+    settings, counters = shared.settings, shared.counters
+    every = Rhythm.of(settings.eval_every) if settings.eval_every else None
+    step, seconds, rested_at = shared.first_step, shared.seconds, 0.0
+    while True:
+        envs.check_stop()
+        now = counters.steps, shared.seconds
+        due = (
+            every.beats(*now) > every.beats(step, seconds)
+            if every
+            else time.monotonic() >= rested_at
         )
-        self.envs = []
-        for _ in range(GAMES):
-            self.envs.append(make())
-            link.beat()
-        best = checkpoint.load(folder.best).evaluation if folder.best.exists() else None
-        self._best = best.score if best else -math.inf
-
-    def heed(self) -> None:
-        self._link.beat()
-        if self._link.order != self.order:
-            raise Stopped
-
-    def evaluate(self) -> None:
-        snapshot = self._shared.snapshot(self._policy.model, self._task)
-        games = self._play(GAMES)
-        while self._needs_more(games):
-            games += self._play(GAMES)
-        mean, truncated = _mean(games), sum(game.truncated for game in games)
-        if not math.isfinite(mean):
-            message = "An evaluation game's score was not finite. Check the environment's rewards."
-            self._link.send("warning", code="non_finite", message=message)
-            return
-        self._save(replace(snapshot, evaluation=Evaluation(mean, len(games), truncated)), mean)
-        if self._task.stats.count:
-            self._link.send("frame_stats", stats=self._task.stats)
-        self._link.send(
-            "eval",
-            step=snapshot.step,
-            mean=mean,
-            best=self._best,
-            scores=[game.score for game in games],
-            lengths=[game.length for game in games],
-            truncated=truncated,
-        )
-
-    def _needs_more(self, games: list[Game]) -> bool:
-        mean, target = _mean(games), self._shared.settings.target_score
-        if target is not None and mean >= target:
-            return len(games) < TARGET_GAMES
-        if len(games) >= MOST_GAMES or not mean > self._best:
-            return False
-        # A lead that may be luck would set a bar that better models then fail to clear.
-        standard_error = statistics.stdev(game.score for game in games) / math.sqrt(len(games))
-        return mean - self._best < 2 * standard_error
-
-    def _play(self, games: int) -> list[Game]:
-        patience = _ATARI_PATIENCE if self._task.rules else None
-        return list(play(self._policy, self.envs, new_seeds(self._rng, games), patience, self.heed))
-
-    def _save(self, scored: Checkpoint, score: float) -> None:
-        settings, improved = self._shared.settings, score > self._best
-        if improved:
-            checkpoint.save(scored, self._folder.best)
-            self._best = score
-        if improved or not settings.save_max:
-            note = models.offer(scored, settings.save_model_dir, best_only=settings.save_max)
-            if note:
-                self._link.send("warning", code="model_kept", message=note)
+        if not (due and now[0] > step and counters.updates):
+            time.sleep(0.05)
+            continue
+        (step, seconds), began, work = now, time.monotonic(), time.process_time()
+        with suppress(NoFiniteReturn):
+            best.challenge(_budget(shared))
+            if settings.target_score is not None and best.meets(
+                settings.target_score, _budget(shared)
+            ):
+                link.send("target_met")
+                return
+        rested_at = began + max((time.process_time() - work) / core_share, _SHORTEST_REST)
 
 
-def _mean(games: list[Game]) -> float:
-    scores = [game.score for game in games]
-    return statistics.fmean(scores) if all(map(math.isfinite, scores)) else math.nan
+def _budget(shared: Shared) -> float:
+    return min(max(_BUDGET_SHARE * shared.seconds, _LEAST_BUDGET), _MOST_BUDGET)

@@ -27,7 +27,6 @@ def follow(
     if supervisor.failure and not request.signal:
         raise RunError(supervisor.failure)
     return {
-        "best_score": None,
         "steps": shared.counters.steps,
         "seconds": shared.seconds + time.monotonic() - began,
         "stop_reason": request.signal.name if request.signal else "rank_0",

@@ -9,6 +9,7 @@ from a3c.errors import InputError
 from a3c.learning.network import Architecture
 from a3c.runtime.capacity import learning_bytes, size, smaller
 from a3c.runtime.launch import call_elsewhere
+from a3c.runtime.machine import TORCH_CURE
 from a3c.settings import Settings
 from a3c.settings.fields import MOST_ACTORS
 
@@ -55,8 +56,11 @@ def look_at(device: str) -> Gpu:
 def _look_at(device: str) -> Gpu | str:
     try:
         free, _ = torch.cuda.mem_get_info(device)
+        # A build of torch with no code for this card opens it, and fails only at its first kernel.
+        torch.ones(1, device=device).add(1).item()
     except RuntimeError as error:
-        return str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0]
+        return cause if "out of memory" in cause else f"{cause}. {TORCH_CURE}"
     return Gpu(free, torch.cuda.get_device_properties(device).multi_processor_count)
 
 

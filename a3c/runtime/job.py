@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,11 +17,12 @@ from typing import Any, BinaryIO
 import cv2
 import torch
 
+from a3c.envs.boundary import EnvError
 from a3c.errors import RunError
 
 # A message must go in one write: a writer killed halfway through one would block its reader.
 _MAX_STACK_CHARS = 3000
-DUMP_AND_DIE = "dump and die"
+STOP, DUMP_AND_DIE = "stop", "dump and die"
 
 
 class Stopped(Exception):
@@ -48,6 +49,12 @@ class Link:
         if (now := time.monotonic()) >= self._next_beat:
             self._next_beat = now + min(1.0, self._timeout / 8)
             self.send("beat")
+
+    def check_stop(self) -> None:
+        """Beat, and raise Stopped if there is an order."""
+        self.beat()
+        if self.order:
+            raise Stopped
 
     def listen(self) -> None:
         with suppress(EOFError, OSError):
@@ -79,11 +86,34 @@ def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: fl
         if sys.platform != "win32":  # a signal gets through even to stuck C code
             faulthandler.register(signal.SIGUSR1, stack, chain=True)
         try:
-            with suppress(Stopped):
+            with _stopping_on_signals(link), suppress(Stopped):
                 job.run(link)
+        except EnvError as error:
+            link.send("raised", stack=error.stack()[-_MAX_STACK_CHARS:])
         except RunError as error:
             link.send("fatal", message=str(error)[-_MAX_STACK_CHARS:])
         except BaseException:
             link.send("raised", stack=traceback.format_exc()[-_MAX_STACK_CHARS:])
         else:
             link.send("done")
+
+
+@contextmanager
+def _stopping_on_signals(link: Link) -> Iterator[None]:
+    """A scheduler or a closed terminal signals every process of a run. The job then closes its
+    environments first, and dies of the signal afterwards."""
+    received: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        received.append(number)
+        link.order = STOP
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in received:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)

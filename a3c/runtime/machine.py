@@ -13,6 +13,8 @@ import torch
 from a3c.errors import InputError
 from a3c.runtime import torchrun
 
+TORCH_CURE = "`make setup TORCH=cuda` installs the torch that suits the card and its driver"
+
 
 def usable_cores(root: Path = Path("/")) -> int:
     """Physical cores within our affinity mask and our cgroup's quota, or our share of them."""
@@ -35,8 +37,21 @@ def usable_memory(root: Path = Path("/")) -> int:
     for group in _cgroups(root, "memory"):
         limit = _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
         if limit.isdigit():
-            limits.append(int(limit))
-    return min(limits)
+            used = _read(group / "memory.current") or _read(group / "memory.usage_in_bytes")
+            # The usage includes cached files, which the kernel drops when it needs the room.
+            stat = dict(map(str.split, _read(group / "memory.stat").splitlines()))
+            names = ("inactive_file", "active_file")
+            cached = sum(int(stat.get(f"total_{name}", stat.get(name, 0))) for name in names)
+            limits.append(int(limit) - max(0, int(used or 0) - cached))
+    return max(0, min(limits))
+
+
+def spare_address_space() -> float:
+    """What `ulimit -v` leaves to a process that has loaded as much as this one."""
+    if sys.platform != "linux":
+        return math.inf
+    limit, _ = (process := psutil.Process()).rlimit(psutil.RLIMIT_AS)
+    return math.inf if limit == psutil.RLIM_INFINITY else limit - process.memory_info().vms
 
 
 def free_shared_memory() -> int | None:
@@ -70,6 +85,8 @@ def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], 
     if not (present := gpu_count()):
         built = torch.backends.cuda.is_built()
         why = "torch finds no CUDA device" if built else "this build of torch has no CUDA"
+        if shutil.which("nvidia-smi"):
+            why += f"; {TORCH_CURE}"
         if required:
             raise InputError(f"There is no usable GPU: {why}. Drop --require-gpu to use the CPU.")
         return ["cpu"], f"There is no usable GPU ({why}), so this runs on the CPU."
@@ -80,14 +97,15 @@ def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], 
 
 def make_way(workers: int, cores: int) -> None:
     """Lower this worker's priority until all those on a core weigh as one ordinary process.
-    Otherwise 16 workers on 2 cores would starve the evaluator, and the rest of the laptop."""
+    Otherwise 16 workers on 2 cores would starve the evaluator, and the rest of the laptop. Call it
+    after start-up, which would otherwise take minutes on a busy machine."""
     if workers > cores:
         process = psutil.Process()
         with suppress(psutil.AccessDenied):
             if sys.platform == "win32":
                 process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
             else:  # each level of niceness is worth a factor of 1.25
-                process.nice(min(19, process.nice() + math.ceil(math.log(workers / cores, 1.25))))
+                process.nice(min(19, process.nice() + math.floor(math.log(workers / cores, 1.25))))
 
 
 @contextmanager

@@ -22,6 +22,12 @@ class Meter:
     def has_news(self) -> bool:
         return self._shared.counters.steps > self._before["steps"]
 
+    @property
+    def training_return(self) -> tuple[float, float] | None:
+        """As of the last reading: the recent episodes' mean, and its standard error."""
+        recent = self._recent_games({"games": 0})
+        return None if recent["score_error"] is None else (recent["score"], recent["score_error"])
+
     def read(self) -> Record:
         """What has happened since the last reading. A mean of nothing is None."""
         shared = self._shared
@@ -38,6 +44,7 @@ class Meter:
             "updates": updates,
             "skipped_updates": int(new["skipped_updates"]),
             "games": int(totals["games"]),
+            "env_errors": int(totals["env_errors"]),
             **self._recent_games(new),
             "lr": shared.learning_rate(),
             **means,
@@ -48,6 +55,10 @@ class Meter:
             "top_action_fraction": _ratio(new["top_action_steps"], new["steps"]),
             **{f"{p}_share": _ratio(new[f"{p}_seconds"], busy) for p in ("env", "act", "learn")},
         }
+        if not totals["rollouts"]:
+            wanted = shared.settings.workers * shared.settings.envs_per_worker
+            record["environments"] = wanted
+            record["environments_ready"] = min(wanted, int(totals["environments_ready"]))
         if shared.settings.mode == "ga3c":
             record |= _queues(new, shared.settings.envs_per_worker)
         if shared.place.machines > 1:

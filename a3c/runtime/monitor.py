@@ -6,14 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from a3c.errors import RunError
-from a3c.runs import checkpoint, models
+from a3c.runs import checkpoint
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runs.recorder import Recorder
 from a3c.runtime import evaluator
+from a3c.runtime.best_model import best_fields
 from a3c.runtime.meter import Meter
 from a3c.runtime.shared import Shared
 from a3c.runtime.signals import StopRequest
+from a3c.runtime.stopping import leave_a_model
 from a3c.runtime.supervisor import Message, Supervisor
 from a3c.settings.kinds import Rhythm
 
@@ -21,6 +23,8 @@ _POLL_SECONDS = 0.1
 _RECORD_EVERY = 5.0
 _SAVE_EVERY = 30.0
 _LONGEST_TICK = 5.0  # a longer gap is Ctrl-Z or a closed lid, and is not training time
+# Seconds for the last evaluation: after Ctrl-C; and after a budget, plus a share of the run's.
+_QUICK_FINISH, _FINISH, _FINISH_SHARE, _LONGEST_FINISH = 3.0, 30.0, 0.1, 300.0
 
 
 class Monitor:
@@ -41,6 +45,10 @@ class Monitor:
         self._kept_at = (shared.counters.steps, shared.seconds)
         self._last_tick = time.monotonic()
         self._target_met = False
+        self._evaluated_step, self._sampled = (
+            start.step,
+            start.sampled,
+        )  # as of the latest evaluation
 
     def record(self, kind: str, **fields: Any) -> None:
         stamp = {"step": self._shared.counters.steps, "time": round(self._shared.seconds, 3)}
@@ -53,14 +61,14 @@ class Monitor:
             while not (reason := self._stop_reason(launched)):
                 self._poll()
                 self._do_what_is_due()
-            # Playing the same weights again would only give luck another go at the best score.
-            fresh = self._shared.counters.steps > self._shared.first_step or not self._best()
-            self._wind_down(evaluate=fresh and reason in ("max_steps", "max_time"))
+            self._wind_down(reason)
             self._leave_a_model()
         except BaseException as error:
-            supervisor.stop(supervisor.unfinished, grace=0)
+            supervisor.stop(supervisor.unfinished)
             with suppress(RunError):  # the first error is the one to tell
                 self._save_last()
+                if self._shared.counters.updates:
+                    self._leave_a_model()
             with suppress(RunError):
                 self._summarise("failed", error=str(error) or repr(error))
             raise
@@ -90,14 +98,15 @@ class Monitor:
         now = time.monotonic()
         self._shared.seconds += min(now - self._last_tick, _LONGEST_TICK)
         self._last_tick = now
-        target = self._settings.target_score
         for message in news:
             if message["kind"] == "frame_stats":
                 self._task = replace(self._task, stats=message["stats"])
-                continue
-            self.record(**message)
-            if target is not None and len(message.get("scores", ())) >= evaluator.TARGET_GAMES:
-                self._target_met |= message["mean"] >= target
+            elif message["kind"] == "target_met":
+                self._target_met = True
+            else:
+                self.record(**message)
+            if message["kind"] == "eval":
+                self._evaluated_step, self._sampled = message["step"], message["best_sampled"]
 
     def _do_what_is_due(self) -> None:
         shared = self._shared
@@ -112,25 +121,52 @@ class Monitor:
             )
             if every.beats(*now) > every.beats(*self._kept_at):
                 self._kept_at, snapshot = now, shared.snapshot(self._model, self._task)
-                checkpoint.save(snapshot, self._folder.snapshot(snapshot.step))
+                checkpoint.save(self._with_way(snapshot), self._folder.snapshot(snapshot.step))
 
-    def _wind_down(self, *, evaluate: bool) -> None:
-        supervisor = self._supervisor
-        staying = {evaluator.NAME} if evaluate else set()
+    def _wind_down(self, reason: str) -> None:
+        supervisor, shared = self._supervisor, self._shared
         # The workers stop first, so that the last save is of weights that are at rest.
-        self._take(supervisor.stop(supervisor.unfinished - staying))
+        self._take(supervisor.stop(supervisor.unfinished - {evaluator.NAME}))
         if self._meter.has_news:
             self.record(**self._meter.read())
         self._save_and_chart()
-        if evaluate:
-            supervisor.tell(evaluator.NAME, evaluator.FINISH)
-            while supervisor.unfinished and not self._request.signal:
-                self._poll()
-            self._take(supervisor.stop(supervisor.unfinished))
-            self._save_last()
+        best = self._best()
+        unscored = not (best and best.evaluation and best.evaluation.interval)
+        if reason in ("max_steps", "max_time"):
+            if shared.counters.steps > shared.first_step or unscored:
+                limit = min(_FINISH + _FINISH_SHARE * shared.seconds, _LONGEST_FINISH)
+                self._evaluate_last(evaluator.FINISH, limit)
+        elif reason == "SIGINT" and shared.counters.updates:
+            self._evaluate_last(evaluator.FINISH_IF_QUICK, _QUICK_FINISH)
+        self._take(supervisor.stop(supervisor.unfinished))
+        self._save_last()
+
+    def _evaluate_last(self, order: str, seconds: float) -> None:
+        """Until the evaluator has ended, the time is up, or a new signal comes."""
+        shared, signal = self._shared, self._request.signal
+        before, began, told = shared.counters.totals(), shared.seconds, 0
+        self._supervisor.tell(evaluator.NAME, order)
+        while self._supervisor.unfinished and self._request.signal == signal:
+            if (waited := shared.seconds - began) > seconds:
+                return
+            if waited // _RECORD_EVERY > told:
+                told, totals = told + 1, shared.counters.totals()
+                episodes, steps = (
+                    int(totals[name] - before[name])
+                    for name in ("evaluation_episodes", "evaluation_steps")
+                )
+                progress = {"episodes": episodes, "episode_steps": steps}
+                left = round(seconds - waited)
+                self.record("event", event="final_evaluation", seconds_left=left, **progress)
+            self._poll()
+
+    def _with_way(self, snapshot: Checkpoint) -> Checkpoint:
+        """Weights that were not evaluated play as the best model does, unless the user chose."""
+        return replace(snapshot, sampled=self._sampled) if snapshot.sampled is None else snapshot
 
     def _save_last(self) -> None:
-        checkpoint.save(self._shared.full_snapshot(self._model, self._task), self._folder.last)
+        snapshot = self._shared.full_snapshot(self._model, self._task)
+        checkpoint.save(self._with_way(snapshot), self._folder.last)
         self._saved_at = self._shared.seconds
 
     def _save_and_chart(self) -> None:
@@ -139,25 +175,29 @@ class Monitor:
             self._recorder.board.histograms(self._model, self._shared.counters.steps)
 
     def _leave_a_model(self) -> None:
-        """Even if we were stopped before the first evaluation, or between its two saves."""
-        best = self._best()
-        if best is None or best.evaluation is None:
-            best = replace(self._shared.snapshot(self._model, self._task), stand_in=True)
-            checkpoint.save(best, self._folder.best)
-        elif not self._settings.save_max:
-            return
-        if note := models.offer(best, self._settings.save_model_dir, best_only=True):
-            self.record("warning", code="model_kept", message=note)
+        warnings = leave_a_model(
+            self._shared.snapshot(self._model, self._task),
+            self._folder,
+            self._settings,
+            # A confirmed target is of the best model, whatever training has done since.
+            self._shared.counters.steps if self._target_met else self._evaluated_step,
+            self._meter.training_return,
+            trained=self._shared.counters.updates > 0,
+        )
+        for code, message in warnings.items():
+            self.record("warning", code=code, message=message)
 
     def _best(self) -> Checkpoint | None:
         return checkpoint.load(self._folder.best) if self._folder.best.exists() else None
 
     def _summarise(self, reason: str, **details: str) -> dict[str, Any]:
         best = self._best()
-        score = best.evaluation.score if best and best.evaluation else None
-        outcome = {"best_score": score, "stop_reason": reason}
+        outcome = best_fields(best) | {"stop_reason": reason}
         summary = {"steps": self._shared.counters.steps, "seconds": self._shared.seconds, **outcome}
         self._folder.write_summary(summary)
         model = best and str(self._folder.best)
-        self.record("event", event="run_ended", best_model=model, **outcome, **details)
+        errors = int(self._shared.counters.totals()["env_errors"])
+        self.record(
+            "event", event="run_ended", best_model=model, env_errors=errors, **outcome, **details
+        )
         return summary

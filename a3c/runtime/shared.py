@@ -8,15 +8,17 @@ import numpy as np
 import torch
 
 from a3c.envs import registry
+from a3c.envs.boundary import Boundary
 from a3c.envs.packed import Packed
 from a3c.envs.task import Task, pickled
 from a3c.learning.network import ActorCritic
+from a3c.learning.normalisation import Standardiser, no_moments, pooled
 from a3c.learning.optimizer import learning_rate, new_moments
 from a3c.learning.returns import RewardScaler
 from a3c.runs.checkpoint import Checkpoint, Progress
 from a3c.runtime import torchrun
 from a3c.runtime.counters import Counters
-from a3c.runtime.streams import Stream
+from a3c.runtime.streams import Stream, seed_global_generators
 from a3c.settings import Settings
 
 
@@ -34,10 +36,26 @@ class Shared:
         # A row for each worker, and a last one for all other machines.
         rows = [row / settings.workers / self.place.machines] * settings.workers
         self.return_moments = torch.stack([*rows, row - sum(rows)]).share_memory_()
+        # A row for each worker, one for all other machines, and a last one for before the launch.
+        earlier = start.observation_moments
+        earlier = no_moments(self.architecture.observations) if earlier is None else earlier
+        self.observation_moments = torch.zeros(
+            settings.workers + 2, len(earlier), dtype=torch.float64
+        ).share_memory_()
+        self.observation_moments[-1] = torch.from_numpy(earlier)
         self.machine_steps = torch.zeros(self.place.machines, dtype=torch.float64).share_memory_()
         self.counters = Counters(settings.workers)
         self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
-        self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
+        self._atari, self._episode_length = (
+            self.architecture.observations.atari,
+            start.episode_length,
+        )
+        # Elsewhere the buffers standardise observations, which the workers do as they collect them.
+        self._buffers = {
+            name: value.numpy() for name, value in model.named_buffers() if self._atari
+        }
+        # Whether the environment, or else a3c, sets the limit on an episode's steps.
+        self.has_time_limit = start.task.time_limit is not None
         self._environment = pickled((start.task, start.task.maker()))
         self._registry = {} if start.task.rules else registry.pack()
         if start.progress:
@@ -60,18 +78,29 @@ class Shared:
         counters = self.counters
         return learning_rate(self.settings, counters.steps, counters.updates, self.place.machines)
 
+    def seed_process(self, *identity: int) -> None:
+        seed_global_generators(self.rng(Stream.GLOBAL_GENERATORS, *identity))
+
     def environment(self) -> tuple[Task, Callable[[], Packed]]:
         """This process's own copy of the task, and the function that makes its environment."""
-        task, make = cloudpickle.loads(self._environment)
-        registry.unpack(self._registry)
+        with Boundary():  # this imports the environment's module
+            task, make = cloudpickle.loads(self._environment)
+            registry.unpack(self._registry)
         return task, make
+
+    def standardiser(self, worker: int) -> Standardiser | None:
+        if self._atari:
+            return None
+        return Standardiser(
+            self.observation_moments.numpy(), worker, self.architecture.observations
+        )
 
     def local_model(self, device: str = "cpu") -> ActorCritic:
         if device != "cpu":
             torch.cuda.set_device(device)  # or this process would take memory on GPU 0 as well
         model = ActorCritic(self.architecture, device)
-        for name, buffer in model.named_buffers():
-            buffer.copy_(torch.from_numpy(self._buffers[name]))
+        for name, values in self._buffers.items():
+            model.get_buffer(name).copy_(torch.from_numpy(values))
         self.pull(model)
         return model
 
@@ -82,9 +111,21 @@ class Shared:
         return updates
 
     def snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
+        """`model` becomes the current policy, for raw observations."""
         self.pull(model)
-        moments = tuple(self.return_moments.sum(0).tolist())
-        return Checkpoint(model, task, self.counters.steps, self.seconds, moments)
+        moments = None if self._atari else pooled(self.observation_moments.numpy())
+        if moments is not None:
+            model.encoder.standardise_by(moments)
+        return Checkpoint(
+            model,
+            task,
+            self.counters.steps,
+            self.seconds,
+            return_moments=tuple(self.return_moments.sum(0).tolist()),
+            sampled=self.settings.sample,
+            observation_moments=moments,
+            episode_length=self.counters.episode_length or self._episode_length,
+        )
 
     def full_snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
         progress = Progress(

@@ -17,7 +17,7 @@ import psutil
 
 from a3c.runs.files import writing
 from a3c.runs.prose import job_name
-from a3c.runtime.job import DUMP_AND_DIE, Job, run_job
+from a3c.runtime.job import DUMP_AND_DIE, STOP, Job, run_job
 from a3c.runtime.launch import start_process
 
 Message = dict[str, Any]
@@ -26,6 +26,9 @@ Name = int | str
 _DEATHS, _DEATH_WINDOW = 3, 60.0  # so many deaths in so many seconds of life end the run
 _START_ALLOWANCE = 120.0  # extra seconds before the first beat: imports can be slow
 _LONGEST_TICK = 0.5
+_GRACE = 3.0  # a job that was told to stop is killed after so many seconds of silence
+_MOST_GRACES = 20  # and after so many times as long, even if it is not silent
+_MOST_HANDLES = 63 if sys.platform == "win32" else 10**6  # in one call of wait()
 
 
 @dataclass
@@ -41,10 +44,14 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, jobs: list[Job], scratch: Path, hang_timeout: float) -> None:
+    def __init__(
+        self, jobs: list[Job], scratch: Path, hang_timeout: float, slowest_call: float = 0.0
+    ) -> None:
+        """`slowest_call` is how many seconds a healthy job is known to spend between two beats."""
         self.failure: str | None = None  # why the run cannot go on
         self._jobs = {job.name: job for job in jobs}
-        self._scratch, self._timeout = scratch, hang_timeout
+        self._scratch, self._timeout = scratch, max(hang_timeout, 4 * slowest_call)
+        self._grace = _GRACE + 2 * slowest_call
         self._waiting = list(self._jobs)
         self._children: dict[Name, _Child] = {}
         self._orders: dict[Name, str] = {}
@@ -62,7 +69,7 @@ class Supervisor:
         if self._waiting and not self.failure:  # one at a time, so that Ctrl-C is heard between
             self._start(self._waiting.pop(0), news)
             timeout = 0
-        ready = wait([child.pipe for child in self._children.values()], timeout)
+        ready = _wait([child.pipe for child in self._children.values()], timeout)
         # This clock stands still while we do, so Ctrl-Z or a closed lid is not taken for a hang.
         now = time.monotonic()
         self._clock += min(now - self._last_tick, _LONGEST_TICK)
@@ -83,18 +90,24 @@ class Supervisor:
             with suppress(OSError):
                 self._children[name].pipe.send(order)
 
-    def stop(self, names: Collection[Name], grace: float = 3.0) -> list[Message]:
+    def stop(self, names: Collection[Name]) -> list[Message]:
         """Ask these jobs to stop, and kill those that have not in time. Returns their messages."""
         news: list[Message] = []
         self._waiting = [name for name in self._waiting if name not in names]
-        for name in names if grace else ():
-            self.tell(name, "stop")
+        for name in names:
+            self.tell(name, STOP)
         children = [self._children.pop(name) for name in names if name in self._children]
-        deadline = time.monotonic() + grace
-        for child in children:
-            while child.pipe.poll(max(0, deadline - time.monotonic())):
-                if not self._receive(child, news) or child.last_words:
-                    break
+        began = heard = time.monotonic()
+        running = {child.pipe: child for child in children}
+        while (
+            running
+            and time.monotonic() < min(heard, began + _MOST_GRACES * self._grace) + self._grace
+        ):
+            for pipe in _wait(list(running), 0.1):
+                heard = time.monotonic()
+                if not self._receive(child := running[pipe], news) or child.last_words:
+                    _kill(_family(running.pop(pipe)))
+        for child in running.values():
             _kill(_family(child))
         for child in children:
             child.process.join(1)
@@ -190,6 +203,11 @@ class Supervisor:
         if not self.failure:
             self._waiting.append(name)
         return not self.failure
+
+
+def _wait(pipes: list[Connection], timeout: float) -> list[Any]:
+    groups = [pipes[first : first + _MOST_HANDLES] for first in range(0, len(pipes), _MOST_HANDLES)]
+    return [pipe for group in groups or [[]] for pipe in wait(group, timeout / max(1, len(groups)))]
 
 
 def _exception_in(stack: str) -> str:

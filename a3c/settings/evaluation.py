@@ -13,7 +13,7 @@ EVAL_OPTIONS = {
         "env", "-ev", "The id to play; with no MODEL, also whose model to take."
     ),
     "num_episodes": Option(100, whole(1, 10**6), "-ne", "Games to play; with --video, 1."),
-    "sample": Option(False, BOOL, "", "Sample the actions; --greedy takes the likeliest."),
+    "sample": Option(None, BOOL, "", "Sample the actions, however the model was scored."),
     "seed": OPTIONS["seed"]._replace(help="Seeds the games, which training has never seen."),
     "video": Option(None, PATH, "", "Write the games into this .mp4 or .gif file."),
     "render": Option(False, BOOL, "-r", "Show the games in a window."),
@@ -27,6 +27,7 @@ EVAL_OPTIONS = {
     "skip_rate": _as_in_training("skip_rate", "-sk", "Frames per step, for NoFrameskip ids."),
     "env_kwargs": _as_in_training("env_kwargs", "", "Arguments in place of the model's own."),
     "env_config": _as_in_training("env_config", "-evc", "Crops in place of the model's own."),
+    "frames": OPTIONS["frames"],
     "hidden_size": _as_in_training("hidden_size", "-hs", "Checked against the model's own."),
     "gpu_id": Option(-1, whole(-1, 1023), "-gid", "The GPU to play on; -1 is the CPU."),
     "load_model_dir": OPTIONS["load_model_dir"]._replace(help="Where to look with no MODEL."),

@@ -128,9 +128,11 @@ class Settings:
     )
     max_time: float | None = _set(None, DURATION, "", "Stop this long after launch, such as 10m.")
     target_score: float | None = _set(
-        None, number(-1e15, 1e15), "", "Stop once a snapshot averages this over 10 games."
+        None, number(-1e15, 1e15), "", "Stop once fresh episodes confirm this mean return."
     )
-    sample: bool = _set(False, BOOL, "", "Evaluate with sampled actions, not greedy ones.")
+    sample: bool | None = _set(
+        None, BOOL, "", "Evaluate only with sampled actions, not in whichever way scores better."
+    )
     eval_every: str | None = _set(
         None, RHYTHM, "", "Evaluate at this rhythm, not as a tenth of the machine allows."
     )
@@ -143,6 +145,12 @@ class Settings:
     save_max: bool = _set(True, BOOL, "-sm", "Keep the best model there; False keeps the latest.")
     load: bool = _set(False, BOOL, "-ld", "Start from <Env>.dat in --load-model-dir, as a new run.")
     load_model_dir: str = _set("trained_models", PATH, "-lmd", "Folder that --load reads.")
+    frames: str | None = _set(
+        None,
+        choice("2017", "2018", "2023"),
+        "",
+        "For a file of rl_a3c_pytorch: its frames of that year, not those that score best.",
+    )
     tensorboard_logger: bool = _set(False, BOOL, "-tl", "Add weight histograms to TensorBoard.")
 
     def __post_init__(self) -> None:

@@ -27,6 +27,8 @@ class Kind:
     def read(self, value: Any, name: str) -> Any:
         try:
             return self.convert(value)
+        except InputError as error:
+            raise InputError(f"{name} {error}") from None
         except (ValueError, TypeError, LookupError, OverflowError, RuntimeError):
             raise InputError(f"{name} must be {self.expected}, not {value!r:.80}.") from None
 
@@ -119,7 +121,15 @@ def _json_object(value: Any) -> dict[str, Any]:
     found = json.loads(value) if isinstance(value, str) else value
     if not isinstance(found, dict):
         raise ValueError
-    return dict(json.loads(json.dumps(found, allow_nan=False)))
+    return dict(json.loads(json.dumps(found, allow_nan=False, default=_refuse_object)))
+
+
+def _refuse_object(value: object) -> None:
+    plain = "Convert it with .tolist(), or" if hasattr(value, "tolist") else "Instead,"
+    raise InputError(
+        f"is saved as JSON, which cannot hold the {type(value).__name__} in it. {plain} give a "
+        "function that makes the environment: a3c.train(lambda: gym.make(id, name=value))."
+    )
 
 
 BOOL = Kind("[BOOL]", "True or False", lambda value: _TRUTHS[str(value).lower()], bare=True)

@@ -25,6 +25,9 @@ CLASSIC_EPISODE_CAP = 10_000
 VECTOR_DEFAULTS = {"num_steps": 16, "min_batch": 256, "value_coef": 0.1, "orthogonal_steps": False}
 # An orthogonal step's cost grows with the cube of the width, and soon passes that of the gradient.
 _WIDEST_ORTHOGONAL = 256
+# The settings whose defaults follow others, and those others.
+DERIVED = frozenset({*CLASSIC_DEFAULTS, *VECTOR_DEFAULTS, "max_episode_length"})
+DERIVED_FROM = frozenset({"env", "preset", "mode", "workers", "gpu_ids", "hidden_size"})
 
 
 @dataclass(frozen=True)

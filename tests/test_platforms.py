@@ -1,0 +1,194 @@
+"""The set-up, and what differs on other machines. A call that cannot be made here has a stub."""
+
+import errno
+import os
+import signal
+import socket
+import subprocess
+import sys
+from multiprocessing import Pipe
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from helpers import ROOT, wait_for
+
+from a3c.runs import files
+from a3c.runtime import bells, gpu_memory, machine, supervisor
+from tools import bootstrap
+
+POSIX = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+
+
+@pytest.mark.parametrize(
+    ("cards", "build"),
+    [
+        ("6.1, 580.65", "cu126"),  # GTX 1080
+        ("7.0, 535.18", "cu126"),  # V100
+        ("8.9, 580.65\n6.1, 580.65", "cu126"),
+        ("8.6, 550.54", "cu126"),
+        ("12.0, 575.57", "cu129"),  # RTX 5090
+        ("9.0, 580.65", "cu130"),
+        ("", "cu126"),  # a driver too old for the query
+    ],
+)
+def test_the_set_up_chooses_torch_by_card_and_driver(monkeypatch, cards, build):
+    monkeypatch.setattr(bootstrap, "ask_nvidia_smi", lambda *a: "GPU 0" if "-L" in a else cards)
+    assert bootstrap.build_for("auto") == bootstrap.build_for("cuda") == build
+
+
+def pip_calls(monkeypatch, platform, choice, present):
+    calls = []
+    monkeypatch.setattr(bootstrap.sys, "platform", platform)
+    monkeypatch.setattr(bootstrap, "ask_nvidia_smi", lambda *_: "")
+    monkeypatch.setattr(bootstrap, "installed_build", lambda: present)
+    monkeypatch.setattr(bootstrap, "pip_install", lambda *a, **_: calls.append(a[0]) is None)
+    bootstrap.install(choice, dev=False)
+    return calls[:-1]
+
+
+@pytest.mark.parametrize(
+    ("platform", "choice", "present", "installed"),
+    [
+        ("linux", "cuda", "cpu", ["torch===2.13.0"]),
+        ("linux", "cpu", "cu130", ["torch==2.13.0+cpu"]),
+        ("win32", "cu126", "cpu", ["torch==2.13.0+cu126"]),
+        ("linux", "auto", "cu126", []),
+        ("darwin", "auto", None, ["torch>=2.11,<=2.13.0"]),
+    ],
+)
+def test_the_set_up_upgrades_pip_and_installs_the_torch_that_is_asked_for(
+    monkeypatch, platform, choice, present, installed
+):
+    assert pip_calls(monkeypatch, platform, choice, present) == ["pip>=24", *installed]
+
+
+@POSIX
+@pytest.mark.parametrize(("flags", "runs"), [([], False), (["TORCH=cuda"], True)])
+def test_make_sets_up_again_when_a_torch_is_named(flags, runs):
+    Path(".venv").mkdir()
+    for name in ("setup.cfg", ".venv/.installed"):
+        Path(name).touch()
+    command = ["make", "--dry-run", "--file", ROOT / "Makefile", "setup", *flags]
+    planned = subprocess.check_output(command, env={"PATH": os.environ["PATH"]}, text=True)
+    assert ("bootstrap.py" in planned) == runs
+
+
+@pytest.mark.parametrize(
+    "error", ["no kernel image is available for execution", "the NVIDIA driver is too old"]
+)
+def test_a_gpu_must_run_a_kernel_before_it_is_trusted(monkeypatch, error):
+    def ones(*_, **__):
+        raise RuntimeError(f"CUDA error: {error}\nmore")
+
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (10**9, 10**9))
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(gpu_memory, "call_elsewhere", lambda function, *args: function(*args))
+    with pytest.raises(ValueError, match=f"{error}. `make setup TORCH=cuda`"):
+        gpu_memory.look_at("cuda:0")
+
+
+def test_a_file_is_replaced_once_its_reader_on_windows_lets_go(monkeypatch):
+    refusals, replace = [PermissionError(errno.EACCES, "in use")] * 2, os.replace
+
+    def refusing(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", refusing)
+    files.replace_file(Path("best.dat"), b"new")
+    assert Path("best.dat").read_bytes() == b"new" and not refusals
+
+
+def test_more_jobs_are_heard_than_windows_can_wait_for_at_once(monkeypatch):
+    def limited(pipes, timeout, wait=supervisor.wait):
+        assert len(pipes) <= 63
+        return wait(pipes, timeout)
+
+    monkeypatch.setattr(supervisor, "wait", limited)
+    monkeypatch.setattr(supervisor, "_MOST_HANDLES", 63)
+    ours, theirs = zip(*(Pipe() for _ in range(70)), strict=True)
+    theirs[69].send("last")
+    assert supervisor._wait(list(ours), 0.01) == [ours[69]]
+
+
+def test_a_socket_pair_over_tcp_holds_no_byte_back(monkeypatch):
+    with socket.socket() as near, socket.socket() as far:
+        monkeypatch.setattr(socket, "socketpair", lambda: (near, far))
+        kept = bells.new_bell()
+        assert kept and near.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+WITHOUT_FLOCK = """
+import errno, fcntl, pathlib, sys, time
+def flock(*_):
+    raise OSError(errno.ENOSYS, "this file system has no locks")
+fcntl.flock = flock
+import filelock, runpy
+locks = runpy.run_path(sys.argv[1])
+locks["locked"].__wrapped__.__globals__["LEASE_SECONDS"] = 2.0
+try:
+    with locks["locked"](pathlib.Path(".lock"), wait=False):
+        print("held", flush=True)
+        time.sleep(float(sys.argv[2]))
+except filelock.Timeout:
+    print("refused")
+"""
+
+
+@POSIX
+def test_without_flock_a_lock_holds_and_does_not_outlive_a_killed_job():
+    command = [sys.executable, "-c", WITHOUT_FLOCK, ROOT / "a3c/runs/locks.py"]
+    with subprocess.Popen([*command, "100"], stdout=subprocess.PIPE) as holder:
+        try:
+            assert holder.stdout.readline() == b"held\n"
+            assert subprocess.check_output([*command, "0"]) == b"refused\n"
+            # To a job on another node, a process that is gone looks like one that is stopped.
+            holder.send_signal(signal.SIGSTOP)
+            wait_for(lambda: subprocess.check_output([*command, "0"]) == b"held\n", 30)
+        finally:
+            holder.kill()
+
+
+@POSIX
+def test_the_slurm_script_gives_each_job_its_own_port():
+    page = (ROOT / "docs/cluster.md").read_text("utf-8")
+    (line,) = (line for line in page.splitlines() if line.startswith("export PORT="))
+    ports = {
+        int(subprocess.check_output(["bash", "-c", f"SLURM_JOB_ID={job}; {line}\necho $PORT"]))
+        for job in (7, 8, 12_345_678)
+    }
+    assert len(ports) == 3 and min(ports) > 1024 and max(ports) < 32768
+    assert "--master-port $PORT" in page
+
+
+@pytest.mark.parametrize(
+    ("group", "names"),
+    [
+        ("0::/", ("memory.max", "memory.current", "memory.stat")),
+        (
+            "4:memory:/",
+            ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
+        ),
+    ],
+)
+def test_a_cgroups_memory_is_what_is_free_of_it(group, names):
+    contents = ("1000", "700", "anon 600\ninactive_file 100")
+    paths = [f"sys/fs/cgroup/{name}" for name in names]
+    for name, text in [("proc/self/cgroup", group), *zip(paths, contents, strict=True)]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    assert machine.usable_memory(Path()) == 400
+
+
+@POSIX
+@pytest.mark.parametrize(("workers", "cores"), [(16, 2), (6, 4)])
+def test_the_workers_on_a_core_weigh_at_least_as_much_as_one_other_program(
+    monkeypatch, workers, cores
+):
+    chosen = []
+    monkeypatch.setattr(psutil.Process, "nice", lambda self, *value: chosen.extend(value) or 0)
+    machine.make_way(workers, cores)
+    assert 1 <= workers / cores / 1.25 ** chosen[0] < 1.25
