@@ -22,7 +22,7 @@ import click
 import psutil
 
 import a3c
-from a3c.runs import checkpoint, records
+from a3c.runs import dat, records
 
 SOLVED = 475
 VICTIMS: list[int | str] = [0, 1, 2, 3, 0, 1, 2, 3, "evaluator", "evaluator", "parent", "saver"]
@@ -109,7 +109,7 @@ class Chaos:
 
     def check_files(self) -> None:
         for path in self.folder.rglob("*.dat"):
-            saved = checkpoint.load(path)
+            saved = dat.load(path)
             self.tally["checkpoints loaded"] += 1
             if path.name in ("best.dat", "CartPole-v1.dat"):
                 require(saved.step > 0 or path not in self.best, f"{path} lost its training")

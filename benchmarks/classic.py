@@ -18,15 +18,18 @@ import cv2
 import numpy as np
 import torch
 
+from a3c.api.plan import resolve_settings
+from a3c.arrays import Arrays
 from a3c.envs.batch import EnvBatch
-from a3c.envs.task import Task
+from a3c.envs.config import EnvConfig
+from a3c.envs.factory import EnvFactory
+from a3c.learning.collector import Collector
 from a3c.learning.learner import Learner
-from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.policy import ModelPolicy
-from a3c.learning.rollout import Actor, Rollout
+from a3c.models.network import Network
 from a3c.runs import legacy
-from a3c.settings import Settings, resolve
+from a3c.settings import Settings
 
 REFERENCE = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "reference.py"))
 
@@ -37,7 +40,7 @@ class Plain:
         self.shared, self.local = (REFERENCE["ClassicNet"](actions) for _ in range(2))
         self._adam = torch.optim.Adam(self.shared.parameters(), settings.lr, eps=1e-3)
 
-    def update(self, rollout: Rollout) -> None:
+    def update(self, rollout: Arrays) -> None:
         self.local.load_state_dict(self.shared.state_dict())
         self.local.zero_grad()
         names = ("gamma", "tau", "entropy_coef", "value_coef")
@@ -48,7 +51,7 @@ class Plain:
         self._adam.step()
 
 
-def in_our_layout(model: ActorCritic, named: dict[str, Any]) -> torch.Tensor:
+def in_our_layout(model: Network, named: dict[str, Any]) -> torch.Tensor:
     flat, (_, converted) = torch.empty_like(model.weights), legacy.convert(named)
     for name, view in model.unflatten(flat).items():
         view.copy_(converted[name])
@@ -62,14 +65,12 @@ def main(rollouts: int) -> None:
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
     cv2.setNumThreads(1)
-    settings = resolve({"preset": "classic"}, atari=True, cores=1)
+    settings = resolve_settings({"preset": "classic"})
     plain, rng = Plain(settings, actions=6), np.random.default_rng(1)
-    model = ActorCritic(legacy.convert(plain.shared.state_dict())[0])
-    envs = EnvBatch([Task.of(settings).maker()()], rng)
-    actor, learner = (
-        Actor(envs, [ModelPolicy(model, rng)], settings.num_steps),
-        Learner(model, settings),
-    )
+    model = Network(legacy.convert(plain.shared.state_dict())[0])
+    envs = EnvBatch([EnvFactory(EnvConfig.of(settings))()], rng)
+    policy, learner = ModelPolicy(model, rng), Learner(model, settings)
+    collector = Collector(envs, [policy], policy.spec, settings.num_steps)
     shared = torch.empty_like(model.weights)
     optimizer = Optimizer(settings, model, shared, new_moments(settings, len(shared)))
 
@@ -78,12 +79,12 @@ def main(rollouts: int) -> None:
         shared.copy_(in_our_layout(model, plain.shared.state_dict()))
         began = time.perf_counter()
         model.weights.copy_(shared)
-        rollout = actor.collect()
-        learner.compute_gradient(rollout, rollout.rewards.clip(-1, 1))
+        rollout = collector.collect()
+        learner.compute_gradient(rollout | {"reward": rollout["reward"].clip(-1, 1)})
         optimizer.step(settings.lr, update)
         between = time.perf_counter()
         plain.update(rollout)
-        theirs += time.perf_counter() - between + actor.env_seconds
+        theirs += time.perf_counter() - between + collector.env_seconds
         ours += between - began
         expected = in_our_layout(model, {n: p.grad for n, p in plain.local.named_parameters()})
         error = max(error, float((model.gradient - expected).norm() / expected.norm()))

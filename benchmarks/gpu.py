@@ -23,13 +23,13 @@ from time_to_score import times_to
 from trial import Trial, ceiling
 
 import a3c
-from a3c.api import sizing
+from a3c.api import autotune
 from a3c.api.plan import new_run
 from a3c.runtime import machine
 
 PONG, SCORE = "PongNoFrameskip-v4", 18
 TRAINING_SECONDS = 270  # for all seeds together
-TESTS = Path(__file__).parents[1] / "tests" / "test_gpu.py"
+TESTS = Path(__file__).parents[1] / "tests" / "system" / "test_gpu.py"
 
 
 def hardware(gpu: int) -> dict[str, Any]:
@@ -56,8 +56,8 @@ def speeds(gpu: int) -> dict[str, Any]:
     """Fastest first. No evaluator runs here."""
     given, before = {"env": PONG, "gpu_ids": (gpu,)}, ceiling(PONG)
     timings = []
-    for flags, speed in sizing.timings(new_run({"env": PONG}, {}), given):
-        timings.append((" ".join(sizing.words(flags)), speed))
+    for flags, speed in autotune.timings(new_run({"env": PONG}), given):
+        timings.append((" ".join(autotune.words(flags)), speed))
         click.echo(f"{timings[-1][0]}: {speed}", err=True)
     bare = [round(each) for each in (before, ceiling(PONG)) if each]
     ran = [(speed, flags) for flags, speed in timings if not isinstance(speed, str)]

@@ -12,7 +12,7 @@ import json
 import multiprocessing
 import re
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,11 @@ from curves import Point, read_curve, write_curve
 from matplotlib.figure import Figure
 
 import a3c
-from a3c.runs import checkpoint, models
+from a3c.runs import dat, models
 from a3c.runs.checkpoint import Evaluation
 from a3c.runs.curves import Group, Run
 from a3c.runs.folder import RunFolder
-from a3c.settings import Settings
+from a3c.settings import OPTIONS
 
 ROOT = Path(__file__).resolve().parents[1]
 EVIDENCE, PAGE = ROOT / "benchmarks/results/pretrained", ROOT / "docs/pretrained.md"
@@ -44,7 +44,7 @@ def main() -> None:
 @click.option("--hardware", required=True, help="What the run was trained on.")
 def add(model: Path, hardware: str) -> None:
     """MODEL is best.dat or last.dat, in the folder of a run that has ended."""
-    folder, saved = RunFolder.at(model), checkpoint.load(model)
+    folder, saved = RunFolder.at(model), dat.load(model)
     if not folder.summary.exists():
         raise click.UsageError(f"{model} is not in the folder of a run that has ended.")
     settings, summary = (json.loads(p.read_bytes()) for p in (folder.settings, folder.summary))
@@ -52,26 +52,26 @@ def add(model: Path, hardware: str) -> None:
         raise click.UsageError("That run began with --load, and so not from scratch.")
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         greedy, sampled = pool.map(score, [model] * 2, [False, True])
-    rules = saved.task.rules
+    rules = saved.env.atari
     assert rules is not None
     facts = {
-        "env": saved.task.id,
+        "env": saved.env.id,
         "command": " ".join(["python main.py", *settings["command"][1:]]),
         "seed": settings["seed"],
         "versions": settings["versions"],
-        "settings": {field.name: settings[field.name] for field in fields(Settings)},
+        "settings": {name: settings[name] for name in OPTIONS if name in settings},
         "hardware": hardware,
         "run": {name: summary[name] for name in ("steps", "seconds")},
         "model": {"file": model.name, "steps": saved.step, "seconds": saved.seconds},
-        "protocol": {"skips": rules.skips, "sticky": rules.sticky, "cap": saved.task.episode_cap},
+        "protocol": {"skips": rules.skips, "sticky": rules.sticky, "cap": saved.env.episode_cap},
         "greedy": greedy,
         "sampled": sampled,
     }
     mean, half, returns = greedy["mean"], greedy["ci95"], tuple(greedy["scores"])
     evaluation = Evaluation(mean, GAMES, greedy["truncated"], (mean - half, mean + half), returns)
-    path = models.model_path(models.PRETRAINED, saved.task.id)
+    path = models.model_path(models.PRETRAINED, saved.env.id)
     path.parent.mkdir(exist_ok=True)
-    checkpoint.save(replace(saved, evaluation=evaluation, sampled=False, progress=None), path)
+    dat.save(replace(saved, evaluation=evaluation, sampled=False, progress=None), path)
     write_curve(EVIDENCE / f"{path.stem}.csv", training_curve(folder))
     (EVIDENCE / f"{path.stem}.json").write_text(json.dumps(facts) + "\n", "utf-8")
     click.echo(f"{path}: {interval(greedy)} greedy, {interval(sampled)} sampled")

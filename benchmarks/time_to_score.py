@@ -23,7 +23,7 @@ from curves import write_curve
 from trial import Trial
 
 import a3c
-from a3c.runs import checkpoint, records
+from a3c.runs import dat, records
 from a3c.runtime.machine import usable_cores
 
 GAMES, FIRST_GAMES = 30, 4
@@ -50,7 +50,7 @@ def first_to_reach(trial: Trial, score: float, games: int) -> dict[str, object]:
 
     best, poor = trial.folder.best, last_poor_step(trial, score)
     snapshots = trial.folder.snapshot(0).parent.glob("*.dat")
-    saved = [*(path for path in snapshots if checkpoint.load(path).step > poor), best]
+    saved = [*(path for path in snapshots if dat.load(path).step > poor), best]
     for model in sorted(saved, key=lambda path: path.stat().st_mtime):
         # The first games have a seed of their own, so that luck there does not count again.
         if mean(model, FIRST_GAMES, seed=2) >= score and (greedy := mean(model, games)) >= score:
@@ -60,7 +60,7 @@ def first_to_reach(trial: Trial, score: float, games: int) -> dict[str, object]:
     return {
         "reached": greedy >= score,
         "seconds_from_launch": round(model.stat().st_mtime - trial.launched, 1),
-        "steps": checkpoint.load(model).step,
+        "steps": dat.load(model).step,
         "greedy": round(greedy, 2),
         "sampled": round(mean(model, games, sample=True), 2),
     }

@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,14 @@ torch.set_num_threads(1)
 paths = [str(TESTS.parent), str(TESTS), os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of our many processes compiles a3c anew
+# A shell starts a background job with Ctrl-C ignored, and the commands we launch would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def quick_evaluations(monkeypatch):
+    """Few episodes beyond the fewest, which most tests do not need."""
+    monkeypatch.setattr("a3c.runtime.evaluator.LEAST_BUDGET", 0.01)
 
 
 @pytest.fixture(autouse=True)

@@ -4,54 +4,89 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 import a3c
-from a3c.api.matching import architecture_for
+from a3c.api.plan import new_run, resolve_settings
+from a3c.api.starting_model import new_network
 from a3c.envs.batch import EnvBatch
-from a3c.envs.ids import canonical
-from a3c.envs.task import Task
-from a3c.learning.network import ActorCritic
+from a3c.envs.config import EnvConfig
+from a3c.envs.factory import EnvFactory
+from a3c.learning.collector import Collector
 from a3c.learning.policy import ModelPolicy
-from a3c.learning.rollout import Actor
-from a3c.runs import checkpoint, records
-from a3c.runs.checkpoint import Checkpoint
-from a3c.settings import parse, resolve
+from a3c.learning.rollout import RolloutSpec
+from a3c.modes import hogwild
+from a3c.runs import dat, records
+from a3c.runs.checkpoint import Checkpoint, weights_of
+from a3c.runtime.shared import Shared
+from a3c.settings import parse
 
 ROOT = Path(__file__).parents[1]
+FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
 PONG, MATCH, STEERED = "PongNoFrameskip-v4", "toy_envs:Match-v0", "toy_envs:Steered-v0"
 
 
 def settings_for(env=MATCH, **flags):
-    given = parse({"env": canonical(env), "workers": 1, **flags})
-    return resolve(given, atari=bool(Task(given["env"]).rules), cores=2)
+    return resolve_settings(parse({"env": env, "workers": 1, **flags}))
 
 
 def make_env(env, **flags):
-    return Task.of(settings_for(env, **flags)).maker()()
+    return EnvFactory(EnvConfig.of(settings_for(env, **flags)))()
 
 
 def untrained(settings, seed=0):
-    task = Task.of(settings)
-    shape = architecture_for(task.maker()(), settings.preset, settings.core, settings.hidden_size)
-    torch.manual_seed(seed)
-    model = ActorCritic(shape)
-    model.initialise()
-    return Checkpoint(model, task)
+    config = EnvConfig.of(settings)
+    model = new_network(settings, EnvFactory(config)(), seed)
+    return Checkpoint(model.spec, weights_of(model), config, settings.preset)
 
 
 def saved(env, path="model.dat", **flags):
     start = untrained(settings_for(env, **flags))
-    checkpoint.save(start, Path(path))
+    dat.save(start, Path(path))
     return start
 
 
-def actor_for(settings, model, seed=0):
-    rng, make = np.random.default_rng(seed), Task.of(settings).maker()
-    envs = EnvBatch([make() for _ in range(settings.envs_per_worker)], rng)
-    return Actor(envs, [ModelPolicy(model, rng)], settings.num_steps)
+def collector_for(settings, model, seed=0, standardiser=None):
+    rng = np.random.default_rng(seed)
+    factory = EnvFactory(EnvConfig.of(settings), model.spec.observations.for_space)
+    envs, policy = (
+        EnvBatch([factory() for _ in range(settings.envs_per_worker)], rng),
+        ModelPolicy(model, rng),
+    )
+    return Collector(envs, [policy], policy.spec, settings.num_steps, standardiser)
+
+
+def heads_for(model, observations):
+    """The outputs for observations [T, B, ...] that begin their episodes."""
+    steps, envs = observations.shape[:2]
+    inputs = RolloutSpec.of(model).new_rollout(steps - 1, envs)
+    inputs["observation"][:] = observations
+    with torch.no_grad():
+        return model({name: torch.from_numpy(array) for name, array in inputs.items()}).heads
+
+
+def fake_link():
+    """For running a job in this process, with no supervisor."""
+    sent = []
+    link = SimpleNamespace(order=None, restarts=0, heartbeat=lambda: None, sent=sent)
+    link.check_stop, link.send = lambda: None, lambda kind, **fields: sent.append(fields)
+    return link
+
+
+def learn(env=MATCH, **flags):
+    """One real worker in this process, with no evaluator and no files. Returns its last.dat."""
+    plan = new_run(parse({"env": env, "workers": 1, "max_steps": 700, **flags}))
+    shared = Shared(plan.settings, start := plan.start.checkpoint)
+    hogwild.work(shared, 0, "cpu", 1, fake_link())
+    return shared.full_snapshot(shared.local_model(), start.env)
+
+
+def mean_return(checkpoint, episodes=20, **flags):
+    dat.save(checkpoint, Path("scored.dat"))
+    return a3c.evaluate("scored.dat", num_episodes=episodes, **flags).mean
 
 
 def train(env=MATCH, **flags):
@@ -59,7 +94,7 @@ def train(env=MATCH, **flags):
 
 
 def last(run_dir):
-    return checkpoint.load(Path(run_dir) / "last.dat")
+    return dat.load(Path(run_dir) / "last.dat")
 
 
 def records_of(run_dir, kind=None, **fields):

@@ -28,27 +28,27 @@ class ClassicNet(nn.Module):
 
 def classic_loss(net, rollout, gamma, tau, entropy_coef, value_coef):
     """For a rollout of one environment."""
-    state = tuple(torch.tensor(part) for part in rollout.state)
-    steps, values, log_probs, entropies, final_values = len(rollout.actions), [], [], [], {}
+    state = tuple(torch.tensor(rollout[name][0]) for name in ("hidden", "cell"))
+    steps, values, log_probs, entropies, final_values = len(rollout["action"]), [], [], [], {}
     for t in range(steps + 1):
         logits, value, state = net(
-            rollout.observations[t, 0], None if rollout.starts[t, 0] else state
+            rollout["observation"][t, 0], None if rollout["episode_start"][t, 0] else state
         )
         values.append(value)
         if t < steps:
             policy = torch.distributions.Categorical(logits=logits)
-            log_probs.append(policy.log_prob(torch.tensor(rollout.actions[t, 0])))
+            log_probs.append(policy.log_prob(torch.tensor(rollout["action"][t, 0])))
             entropies.append(policy.entropy())
-            if rollout.truncated[t, 0]:
-                final_values[t] = net(rollout.final_observations[t, 0], state)[1].item()
+            if rollout["truncated"][t, 0]:
+                final_values[t] = net(rollout["final_observation"][t, 0], state)[1].item()
 
     loss, gae = 0, 0.0
     n_step = following = values[-1].item()
     for t in reversed(range(steps)):
-        if rollout.terminated[t, 0] or rollout.truncated[t, 0]:
+        if rollout["terminated"][t, 0] or rollout["truncated"][t, 0]:
             n_step = following = final_values.get(t, 0.0)
             gae = 0.0
-        reward = max(-1.0, min(1.0, float(rollout.rewards[t, 0])))
+        reward = max(-1.0, min(1.0, float(rollout["reward"][t, 0])))
         n_step = reward + gamma * n_step
         gae = reward + gamma * following - values[t].item() + gamma * tau * gae
         following = values[t].item()

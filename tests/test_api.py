@@ -9,26 +9,11 @@ import numpy as np
 import pytest
 import torch
 import toy_envs
-from helpers import PONG, records_of, saved, train, wait_for
+from helpers import MATCH, PONG, records_of, saved, train, wait_for
 
 import a3c
 from a3c.envs.boundary import guarded
-from a3c.runs import checkpoint
-
-OWN_ENVIRONMENT = """
-import a3c, gymnasium as gym, toy_envs
-class Mine(toy_envs.Lives):
-    pass
-gym.register("Mine-v0", entry_point="__main__:Mine")
-print("mine", a3c.train("Mine-v0", workers=1, max_steps=100).best_score)
-"""
-
-
-def test_an_id_that_a_script_registers_works():
-    Path("script.py").write_text(OWN_ENVIRONMENT)
-    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
-    assert done.returncode == 0 and "mine 30.0" in done.stdout, done.stderr
-
+from a3c.runs import dat
 
 WRAPPED_ENVIRONMENTS = """
 import threading, a3c, gymnasium as gym, toy_envs, third_party
@@ -40,6 +25,7 @@ def wrapped():
     gym.make("Theirs-v0").close()
     return gym.wrappers.TransformReward(gym.make("Mine-v0"), lambda reward: 2 * reward)
 print("mine", a3c.train(wrapped, workers=1, max_steps=100).best_score)
+print("by id", a3c.train("Mine-v0", workers=1, max_steps=100).best_score)
 """
 THIRD_PARTY = """
 import gymnasium as gym, toy_envs
@@ -49,12 +35,12 @@ gym.register("Theirs-v0", entry_point="third_party:Theirs")
 """
 
 
-def test_a_function_can_make_ids_that_only_the_script_knows():
+def test_ids_that_only_the_script_knows_work_directly_and_inside_a_function():
     Path("third_party.py").write_text(THIRD_PARTY)
     Path("script.py").write_text(WRAPPED_ENVIRONMENTS)
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert done.returncode == 0 and "mine 60.0" in done.stdout, done.stderr
-    assert "Overriding" not in done.stderr
+    assert "by id 30.0" in done.stdout and "Overriding" not in done.stderr
 
 
 LAMBDA_OF_OWN_CLASS = """
@@ -78,7 +64,7 @@ def test_a_function_can_make_the_environment():
     assert result.best_score == a3c.evaluate(result.best_model, num_episodes=2).mean == 30
 
 
-def test_a_functions_model_is_replaced_though_its_games_are_cut_off():
+def test_a_functions_model_is_replaced_though_its_episodes_are_truncated():
     def cut_short():
         return gym.wrappers.TimeLimit(toy_envs.Match(pay=0, offset=3), 2)
 
@@ -86,13 +72,13 @@ def test_a_functions_model_is_replaced_though_its_games_are_cut_off():
     result = train(cut_short, max_steps=600, save_max=False)
     assert not records_of(result.run_dir, event="worker_died")
     (model,) = Path("trained_models").glob("*.dat")
-    assert checkpoint.load(model).step == result.steps
+    assert dat.load(model).step == result.steps
 
 
 def test_a_model_plays_through_any_function_whose_spaces_fit():
-    model = train().best_model
+    saved(MATCH, model := "model.dat")
     assert a3c.evaluate(model, env=lambda: toy_envs.Match(0, 3), num_episodes=2).mean == 30
-    with pytest.raises(a3c.InputError, match="is for 2 actions"):
+    with pytest.raises(a3c.InputError, match="actions Discrete.2."):
         a3c.evaluate(model, env=toy_envs.Half)
     with pytest.raises(a3c.InputError, match="lambda: gym"):
         train(toy_envs.Match())
@@ -111,7 +97,7 @@ def test_two_functions_are_two_tasks_and_see_the_callers_variables(monkeypatch):
 
 
 def test_an_environment_that_is_stuck_at_start_up_is_located(capfd):
-    with guarded("Slow-v0", patience=0.01):
+    with guarded("Slow-v0", timeout=0.01):
         told = wait_for(lambda: capfd.readouterr().err)
     assert "Slow-v0 is slow to start, or hangs" in told and __file__ in told
 
@@ -128,9 +114,10 @@ def test_training_from_a_thread_leaves_the_caller_as_it_was():
 def test_mistakes_are_named():
     with pytest.raises(a3c.InputError, match="Did you mean max_steps"):
         a3c.train("CartPole-v1", max_step=5)
-    agent = a3c.load(train().best_model)
+    saved(MATCH)
+    agent = a3c.load("model.dat")
     assert agent.act([0, 1]) in (0, 1)
-    with pytest.raises(a3c.InputError, match=r"shape \(2,\)"):
+    with pytest.raises(a3c.InputError, match=r"Box\(2,\)"):
         agent.act(np.zeros(3))
 
 

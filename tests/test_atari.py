@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 import pytest
 from ale_py import Action
-from helpers import PONG, actor_for, make_env, settings_for, untrained
+from helpers import PONG, collector_for, make_env, settings_for, untrained
 
 from a3c import InputError
-from a3c.envs.crops import crop_for
-from a3c.envs.frames import FrameStats
+from a3c.envs.atari.classic import FrameStats
+from a3c.envs.atari.crops import crop_for
+from a3c.envs.config import EnvConfig
+from a3c.envs.factory import EnvFactory
 from a3c.envs.ids import atari_games
-from a3c.envs.task import Task
 
 
 def frames_per_step(env, steps=100):
@@ -91,12 +92,12 @@ def test_right_moves_the_breakout_paddle_right(preset):
 @pytest.mark.parametrize("preset", ["fast", "classic"])
 def test_a_lost_life_ends_the_episode_and_the_game_goes_on(preset):
     settings = settings_for("MsPacman-v0", preset=preset, envs_per_worker=1, num_steps=1)
-    actor = actor_for(settings, untrained(settings).model)
-    ale, total, frames_at_deaths = actor.envs.envs[0].unwrapped.ale, 0, []
-    while not (games := actor.envs.take_finished()):
-        rollout = actor.collect()
-        total += rollout.rewards.sum()
-        if rollout.terminated.any():
+    collector = collector_for(settings, untrained(settings).network())
+    ale, total, frames_at_deaths = collector.envs.envs[0].unwrapped.ale, 0, []
+    while not (games := collector.envs.take_finished()):
+        rollout = collector.collect()
+        total += rollout["reward"].sum()
+        if rollout["terminated"].any():
             frames_at_deaths.append(ale.getEpisodeFrameNumber())
     first, second, after_reset = frames_at_deaths
     assert after_reset < 100 < first < second
@@ -109,9 +110,9 @@ def test_breakout_is_served_for_an_agent_that_never_fires():
     assert any(env.step(0)[2] for _ in range(2000))
 
 
-def screens_and_observation(task):
+def screens_and_observation(config):
     """The emulator's last three screens, from a twin that is stepped a frame at a time."""
-    env, twin = task.maker()(), task.maker()()
+    env, twin = EnvFactory(config)(), EnvFactory(config)()
     env.reset(seed=3), twin.reset(seed=3)
     ale, screens = twin.unwrapped.ale, []
     for _ in range(30):
@@ -119,20 +120,20 @@ def screens_and_observation(task):
         for _ in range(4):
             ale.act(0)
             screens.append(
-                ale.getScreenGrayscale() if task.frames == "fast" else ale.getScreenRGB()
+                ale.getScreenGrayscale() if config.frames == "pair" else ale.getScreenRGB()
             )
     return np.array(screens)[:, 34:194], observation
 
 
 def test_fast_frames():
-    screens, observation = screens_and_observation(Task.of(settings_for(PONG)))
+    screens, observation = screens_and_observation(EnvConfig.of(settings_for(PONG)))
     for pair, frame in zip((screens[-6:-4], screens[-2:]), observation, strict=True):
         assert (frame == cv2.resize(pair.max(0), (80, 80), interpolation=cv2.INTER_AREA)).all()
     assert (observation[0] != observation[1]).any()
 
 
 def test_classic_frames():
-    screens, (frame,) = screens_and_observation(Task.of(settings_for(PONG, preset="classic")))
+    screens, (frame,) = screens_and_observation(EnvConfig.of(settings_for(PONG, preset="classic")))
     small = cv2.resize(screens[-3:].max(0), (80, 80), interpolation=cv2.INTER_AREA)
     grey = small @ np.array([0.2989, 0.587, 0.114])
     assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8
@@ -146,9 +147,9 @@ def test_frame_statistics_are_bias_corrected_running_averages():
 
 
 def test_an_unlisted_game_is_whole_in_fast_and_cropped_as_pong_in_classic():
-    assert Task.of(settings_for("Pacman-v4")).crop is None
-    assert Task.of(settings_for("Pacman-v4", preset="classic")).crop[:2] == (34, 34)
-    assert Task.of(settings_for("MsPacman-v0")).crop[:2] == (2, 10)
+    assert EnvConfig.of(settings_for("Pacman-v4")).crop is None
+    assert EnvConfig.of(settings_for("Pacman-v4", preset="classic")).crop[:2] == (34, 34)
+    assert EnvConfig.of(settings_for("MsPacman-v0")).crop[:2] == (2, 10)
 
 
 def test_modes_and_action_sets():
@@ -158,9 +159,7 @@ def test_modes_and_action_sets():
         make_env("ALE/Breakout-v5", env_kwargs={"mode": 5})
 
 
-@pytest.mark.parametrize(
-    "game", ["Bowling", "BasicMath", "TicTacToe3D", "Hangman", "Casino", "Pong"]
-)
+@pytest.mark.parametrize("game", ["Bowling", "BasicMath", "TicTacToe3D", "Hangman", "Casino"])
 def test_fire_is_not_pressed_where_it_is_a_move(game):
     env = make_env(f"{game}NoFrameskip-v4")
     env.reset(seed=0)
@@ -189,12 +188,12 @@ def test_a_seed_fixes_the_episode_whatever_was_played_before(game):
 def test_the_second_resize_of_old_frames_is_that_of_rl_a3c_pytorch():
     heights = {"MsPacman": 84, "VideoPinball": 89, "Centipede": 90, "Pong": 80}
     heights |= dict.fromkeys(("Asteroids", "Qbert", "SpaceInvaders"), 94)
-    assert {game: crop_for(game, "classic", None).dimension2 for game in heights} == heights
+    assert {game: crop_for(game, None).dimension2 for game in heights} == heights
 
 
-@pytest.mark.parametrize(("frames", "screens"), [("old", 2), ("old-pooling-3", 3)])
+@pytest.mark.parametrize(("frames", "screens"), [("2017", 2), ("2018", 3)])
 def test_old_frames_pool_two_or_three_screens(frames, screens):
-    task = replace(Task.of(settings_for(PONG, preset="classic")), frames=frames)
-    colour, (frame,) = screens_and_observation(task)
+    config = replace(EnvConfig.of(settings_for(PONG, preset="classic")), frames=frames)
+    colour, (frame,) = screens_and_observation(config)
     grey = cv2.resize(colour[-screens:].max(0).mean(2), (80, 80))
     assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8

@@ -12,7 +12,7 @@ import torch
 import toy_envs
 from helpers import (
     MATCH,
-    actor_for,
+    collector_for,
     last,
     make_env,
     records_of,
@@ -27,7 +27,7 @@ from helpers import (
 import a3c
 from a3c.api.plan import new_run
 from a3c.envs.probe import play_randomly
-from a3c.runs import checkpoint
+from a3c.runs import dat
 
 SLOW, UNRELIABLE = "awkward_envs:Slow-v0", "awkward_envs:Unreliable-v0"
 POSIX = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
@@ -45,7 +45,7 @@ def test_the_global_generators_differ_between_processes_and_repeat_with_the_seed
     draws = [tuple(path.read_text().split()) for path in Path().glob("draws-*.txt")]
     # The caller, two workers and the evaluator, in each of numpy, random and torch.
     assert [len(set(generator)) for generator in zip(*draws, strict=True)] == [4, 4, 4]
-    assert torch.equal(*(last(run.run_dir).model.weights for run in runs[1:]))
+    assert torch.equal(*(last(run.run_dir).network().weights for run in runs[1:]))
     first, again = (a3c.evaluate(runs[1].best_model, num_episodes=9) for _ in range(2))
     assert first.scores == again.scores
 
@@ -106,7 +106,7 @@ def test_the_final_evaluation_is_bounded_and_shows_its_progress(flags, monkeypat
     kwargs = {"step": 0.02, "length": 10**6, "caller": os.getpid()}
     result = train(SLOW, env_kwargs=kwargs, max_episode_length=2000, num_steps=1, **flags)
     assert "Evaluating the final weights: 0 episodes" in (result.run_dir / "log.txt").read_text()
-    assert result.best_score is None and checkpoint.load(result.best_model).step == result.steps
+    assert result.best_score is None and dat.load(result.best_model).step == result.steps
     assert not list(Path().glob("*.licence"))
 
 
@@ -144,16 +144,16 @@ def test_pictures_with_other_channels_make_a_video(channels):
 
 def test_an_environments_own_info_never_ends_an_episode():
     settings = settings_for("toy_envs:Lives-v0", envs_per_worker=1, num_steps=15)
-    actor = actor_for(settings, untrained(settings).model)
-    assert actor.collect().terminated[:, 0].nonzero()[0].tolist() == [14]
-    assert actor.envs.take_finished() == [(30, 15)]
+    collector = collector_for(settings, untrained(settings).network())
+    assert collector.collect()["terminated"][:, 0].nonzero()[0].tolist() == [14]
+    assert collector.envs.take_finished() == [(30, 15)]
 
 
-@pytest.mark.parametrize("length", [10_001, 17_520])
+@pytest.mark.parametrize("length", [10_001, 12_000])
 def test_a_long_episode_that_ends_by_itself_is_played_to_its_end(length):
     given = {"env": "toy_envs:Endless-v0", "env_kwargs": {"ends_at": length}, "hidden_size": 4}
-    plan = new_run(given | {"core": "feedforward"}, {})
-    checkpoint.save(plan.start, Path("model.dat"))
+    plan = new_run(given | {"core": "feedforward"})
+    dat.save(plan.start.checkpoint, Path("model.dat"))
     report = a3c.evaluate("model.dat", num_episodes=1)
     assert (report.scores, report.truncated, plan.warnings) == ([length], 0, {})
 
@@ -169,7 +169,7 @@ def test_our_own_limit_on_an_episode_is_called_ours_and_its_flag_is_named(monkey
 
 def test_an_episode_that_never_ends_is_mentioned_before_training(monkeypatch):
     monkeypatch.setattr("a3c.api.inspection._SEARCH_SECONDS", 0.2)
-    plan = new_run({"env": "toy_envs:Endless-v0"}, {})
+    plan = new_run({"env": "toy_envs:Endless-v0"})
     assert "--max-episode-length" in plan.warnings["no_time_limit"]
 
 

@@ -1,6 +1,5 @@
 """Real torchrun nodes, each in a network namespace and a working directory of its own."""
 
-import json
 import os
 import re
 import signal
@@ -10,7 +9,7 @@ from pathlib import Path
 import lan
 import psutil
 import pytest
-from helpers import last, records_of, train, wait_for
+from helpers import last, learn, mean_return, records_of, train, wait_for
 
 import a3c
 
@@ -40,17 +39,6 @@ def run_of(node, env):
     return node.folder / "logs" / env.replace(":", "_") / "run"
 
 
-def test_two_machines_solve_cartpole_and_only_rank_0_keeps_files(nodes):
-    agents = start(nodes, "--env CartPole-v1 --target-score 475 --max-steps 2M")
-    assert finish(nodes, agents) == [0, 0], nodes[0].output() + nodes[1].output()
-    run = run_of(nodes[0], "CartPole-v1")
-    assert json.loads((run / "summary.json").read_text())["stop_reason"] == "target_score"
-    assert [path.name for path in nodes[1].folder.iterdir()] == ["output.txt"]
-    record = records_of(run, "train")[0]
-    assert min(record["machine_speeds"]) > 0
-    assert sum(record["machine_speeds"]) == pytest.approx(record["steps_per_second"], rel=0.2)
-
-
 def test_each_machine_learns_the_half_of_the_task_that_only_the_other_sees(nodes, monkeypatch):
     agents = start(nodes, f"--env {HALF} --max-steps 60k --gamma 0")
     assert finish(nodes, agents) == [0, 0], nodes[0].output() + nodes[1].output()
@@ -58,12 +46,17 @@ def test_each_machine_learns_the_half_of_the_task_that_only_the_other_sees(nodes
     assert 60_000 <= last(model.parent).step < 100_000  # the budget is for both together
     seeds = [{path.name for path in node.folder.glob("seed-*")} for node in nodes]
     assert len(seeds[1]) >= 16 and len(seeds[0] & seeds[1]) == 0
+    assert not [
+        path for path in nodes[1].folder.iterdir() if path.is_dir()
+    ]  # rank 0 keeps the files
+    assert min(records_of(model.parent, "train")[-1]["machine_speeds"]) > 0
+    assert last(model.parent).observation_moments[5:9].min() > 0.02  # signs that only rank 1 sees
 
-    alone = a3c.train(HALF, workers=1, max_steps=15_000, gamma=0).run_dir / "last.dat"
+    alone = learn(HALF, max_steps=10_000, gamma=0)
     for rank in ("0", "1"):
         monkeypatch.setenv("RANK", rank)
         assert a3c.evaluate(model, num_episodes=20).mean == 10
-    assert a3c.evaluate(alone, num_episodes=20).mean < 8  # the control: rank 0 by itself
+    assert mean_return(alone) < 8  # the control: rank 0 by itself
 
 
 def test_the_run_goes_on_after_a_hang_and_a_death_and_ends_with_its_launcher(nodes):
@@ -77,7 +70,7 @@ def test_the_run_goes_on_after_a_hang_and_a_death_and_ends_with_its_launcher(nod
 
         wait_for(trained)
 
-    flags = "--env CartPole-v1 --hang-timeout 9 --eval-every 20k", "--max-restarts 2"
+    flags = "--env CartPole-v1 --hang-timeout 9 --eval-every 5k", "--max-restarts 2"
     agents = start(nodes, *flags)
     train_in_launch(1)
     for process in nodes[1].processes():
@@ -128,7 +121,7 @@ def test_trainers_on_one_computer_share_its_cores_and_say_so(monkeypatch):
     variables = {"TORCHELASTIC_RUN_ID": "x", "RANK": 0, "WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2}
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
-    plan = new_run({"env": "CartPole-v1"}, {})
+    plan = new_run({"env": "CartPole-v1"})
     assert plan.settings.workers == max(1, cores // 2)
     assert "--nproc-per-node 1" in plan.warnings["shared_cores"]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import (
+    FIXTURES,
     RUN,
     STEERED,
     records_of,
@@ -19,12 +20,12 @@ from helpers import (
     wait_for,
 )
 
-from a3c.runs import checkpoint, records
+from a3c.runs import dat, records
 from a3c.runs.diagnosis import History, faults
-from a3c.runs.review import Review
+from a3c.runs.run_report import RunReport
 from a3c.runtime import machine, monitor
 
-FIXTURE = Path(__file__).parent / "fixtures/format-1/metrics.jsonl"
+FIXTURE = FIXTURES[0] / "metrics.jsonl"
 
 
 @pytest.fixture
@@ -49,11 +50,9 @@ def warned(cli, code, script=lambda: None, **flags):
     return warning
 
 
-def test_no_reward_within_30_seconds(cli):
-    steer(pay=0)
-    warning = warned(cli, "no_reward")
-    began = next(record for record in records_of(RUN) if record["step"])
-    assert warning["time"] - began["time"] < 30 and "wrappers" in warning["message"]
+def test_no_reward_is_named_within_30_seconds():
+    assert not faults(history_of({"reward_fraction": 0, "time": 15}))
+    assert "wrappers" in faults(history_of({"reward_fraction": 0, "time": 25}))["no_reward"]
 
 
 def test_constant_observations(cli, hurried):
@@ -73,8 +72,8 @@ def test_a_part_with_no_gradient_is_named(cli, hurried):
 
 def test_a_collapsed_policy(cli, hurried):
     start = untrained(settings_for(STEERED))
-    start.model.actor.bias.data[0] = 7
-    checkpoint.save(start, Path("old/toy_envs_Steered-v0.dat"))
+    start.weights["actor.bias"][0] = 7
+    dat.save(start, Path("old/toy_envs_Steered-v0.dat"))
     steer(pay=1)
     flags = {"load": True, "load_model_dir": "old", "entropy_coef": 0, "lr": 1e-4}
     message = warned(cli, "policy_collapse", **flags)["message"]
@@ -96,7 +95,7 @@ def test_a_healthy_run_gets_no_warning_even_once_it_is_sure_of_itself(cli, hurri
 
     train_while(lambda: wait_for(lambda: len(solved()) > 12))
     assert not records_of(RUN, "warning")
-    assert "Verdict: healthy, keep waiting. The training score has" in cli("doctor", RUN.parent)[1]
+    assert "Verdict: healthy, keep waiting. The training return has" in cli("doctor", RUN.parent)[1]
 
 
 def history_of(changes, start=None, count=12):
@@ -141,7 +140,7 @@ def test_doctor_keeps_no_more_of_a_long_record_than_of_a_short_one():
     for repeats in (10, 300):
         Path("metrics.jsonl").write_text(start + "".join(rest) * repeats)
         tracemalloc.start()
-        Review.of(records.read(Path("metrics.jsonl"))).lines()
+        RunReport.of(records.read(Path("metrics.jsonl"))).lines()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]
@@ -177,23 +176,24 @@ def test_usable_cores_on_four_hyper_threaded_ones(monkeypatch, allowed, group, f
     assert machine.usable_cores(Path()) == cores
 
 
-def test_doctor_checks_an_environment(cli):
+def test_doctor_checks_an_environment(cli, monkeypatch):
+    monkeypatch.setattr("a3c.api.autotune.TIMED_SECONDS", 0.1)
     status, out, _ = cli("doctor", "--env", "MsPacman-v0", "--envs-per-worker", 2)
     assert status == 0 and not list(Path().iterdir())
-    for text in ("Cores:", "Memory:", "GPU:", "game MsPacman", "the same game", "% environment"):
+    for text in ("Cores:", "Memory:", "GPU:", "game MsPacman", "the same episode", "% environment"):
         assert text in out
     assert f"ready to train. Recommended: --workers {machine.usable_cores()}" in out
 
 
 def test_doctor_finds_what_is_wrong_with_an_environment(cli, monkeypatch):
-    monkeypatch.setattr("a3c.api.checkup._TIMED_SECONDS", 0.1)
+    monkeypatch.setattr("a3c.api.autotune.TIMED_SECONDS", 0.1)
     steer(pay=0, see=1)
     out = cli("doctor", "--env", STEERED)[1]
     assert "saw no reward" in out and "never change" in out and "not repeat" not in out
     assert "Runs will not repeat" in cli("doctor", "--env", "toy_envs:Unseeded-v0")[1]
 
 
-def test_doctor_on_a_record_that_is_short_torn_or_foreign(cli):
+def test_doctor_on_a_record_that_is_short_incomplete_or_foreign(cli):
     first = FIXTURE.read_text().splitlines()[0]
     Path("metrics.jsonl").write_text(first + '\n{"kind": "tra')
     out = cli("doctor", ".")[1]

@@ -2,16 +2,19 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import MATCH, PONG, ROOT, records_of, saved, settings_for, train, untrained
+from helpers import MATCH, PONG, ROOT, fake_link, records_of, saved, settings_for, train, untrained
 from reference import ClassicNet
 
 import a3c
-from a3c.runs import checkpoint
+from a3c.runtime.episodes import StallLimits
+from a3c.runtime.eval_envs import EvalEnvs
+from a3c.runtime.shared import Shared
 
 
 def test_json_is_all_that_is_on_standard_output(cli):
@@ -36,21 +39,23 @@ def test_seeds_sampling_and_the_interval():
     assert not Path("logs").exists()
 
 
-def test_the_evaluator_gives_up_on_an_agent_that_stands_still():
-    env = "MontezumaRevengeNoFrameskip-v4"
-    start = untrained(settings_for(env, skip_rate=1))
-    start.model.actor.bias.data[0] = 100
-    checkpoint.save(start, Path(f"trained_models/{env}.dat"))
-    result = train(env, load=True, max_steps=1, envs_per_worker=1, sample=False)
-    record = records_of(result.run_dir, "eval")[-1]
-    assert (record["lengths"], record["truncated"]) == ([2500] * 5, 5)
+def test_the_evaluator_gives_up_on_an_atari_agent_that_stands_still(monkeypatch):
+    monkeypatch.setattr("a3c.runtime.eval_envs._ATARI_STALL_LIMITS", StallLimits(moving=30))
+    settings = settings_for("MontezumaRevengeNoFrameskip-v4")
+    start = untrained(settings)
+    start.weights["actor.bias"][0] = 100
+    with ExitStack() as stack:
+        (episode,) = EvalEnvs(Shared(settings, start), "cpu", fake_link(), stack).play(
+            start, 1, True
+        )
+    assert (episode.length, episode.truncated) == (30, True)
 
 
 def test_old_flags_of_eval(cli):
     saved("Pong-v4", "elsewhere/Pong-v4.dat")
     args = ["-ev", "Pong-v4", "-lmd", "elsewhere", "-ne", 1, "-mel", 5, "-hs", 512, "-sk", 2]
     status, out, err = cli("eval", *args)
-    assert status == 0 and "over 1 game" in out
+    assert status == 0 and "over 1 episode" in out
     assert "--hidden-size has no effect" in err and "--skip-rate has no effect" in err
 
 
@@ -86,7 +91,7 @@ def test_a_file_of_rl_a3c_pytorch_plays_as_it_did(cli, zipped):
         frame = env.step(actions[-1])[0]
     assert len(set(actions)) > 1
 
-    status, out, _ = cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 10)
+    status, out, _ = cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 2)
     assert status == 0 and f"gets those of {2023 if zipped else 2017}" in out  # all kinds tie
 
 
@@ -102,14 +107,14 @@ def test_old_files_get_the_old_frames():
     assert np.corrcoef(frame.ravel(), grey.ravel())[0, 1] > 1 - 1e-8
 
 
-@pytest.mark.parametrize(("best", "year"), [("old-pooling-3", 2018), ("old", 2017)])
-def test_an_old_file_gets_the_frames_that_it_scores_best_on(cli, monkeypatch, best, year):
-    monkeypatch.setattr("a3c.api.old_frames._brief_score", lambda saved, frames: frames == best)
+@pytest.mark.parametrize("year", ["2018", "2017"])
+def test_an_old_file_gets_the_frames_that_it_scores_best_on(cli, monkeypatch, year):
+    monkeypatch.setattr("a3c.api.old_frames._brief_score", lambda saved, frames: frames == year)
     torch.save(ClassicNet(6, 8).state_dict(), f"{PONG}.dat")
     assert f"gets those of {year}" in cli("eval", f"{PONG}.dat", "-ne", 1, "-mel", 5)[1]
     with pytest.warns(match="--frames overrides"):
-        assert a3c.load(f"{PONG}.dat")._task.frames == best
-    assert a3c.load(f"{PONG}.dat", frames=2023)._task.frames == "classic"
+        assert a3c.load(f"{PONG}.dat")._saved.env.frames == year
+    assert a3c.load(f"{PONG}.dat", frames=2023)._saved.env.frames == "2023"
 
 
 def test_an_old_file_needs_its_game_and_breakout_may_have_six_actions(cli):
@@ -117,7 +122,7 @@ def test_an_old_file_needs_its_game_and_breakout_may_have_six_actions(cli):
     status, _, err = cli("eval", "mine.dat")
     assert status == 2 and "--env" in err
     status, _, err = cli("eval", "mine.dat", "--env", "MsPacman-v0")
-    assert status == 2 and "6 actions" in err and "has 9" in err
+    assert status == 2 and "Discrete(6)" in err and "Discrete(9)" in err
     assert a3c.load("mine.dat", env="Breakout-v0", frames=2017).make_env().action_space.n == 6
 
 

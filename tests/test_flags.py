@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import MATCH, PONG, STEERED, last, only_run, records_of, settings_for, train
+from helpers import MATCH, PONG, STEERED, last, learn, only_run, records_of, settings_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from a3c.runs import checkpoint
-from a3c.settings import recipe_for
+from a3c.api.plan import new_run
+from a3c.cli import COMMANDS
+from a3c.modes import hogwild
+from a3c.runs import dat
+from a3c.settings import OPTIONS, parse
 
 SHORT = ["-ev", MATCH, "-w", 1, "--max-steps", 700]
 SHORT_PONG = ["-w", 1, "--max-steps", 1, "--envs-per-worker", 1, "-mel", 10]
@@ -27,40 +30,32 @@ def run(cli):
     return run
 
 
+def learned(*args):
+    """The flags go through the real command line, and then to one worker in this process."""
+    typed = COMMANDS["train"].make_context("a3c", list(map(str, args))).params
+    flags = {name: value for name, value in typed.items() if name in OPTIONS and value is not None}
+    return learn(env_kwargs={"pay": 5}, **flags)
+
+
 @pytest.fixture(scope="module")
-def baseline(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("baseline")
-    flags = {"log_dir": folder, "save_model_dir": folder, "env_kwargs": {"pay": 5}}
-    return last(train(max_steps=700, **flags).run_dir).model.weights
+def baseline():
+    return learned().fingerprint
 
 
 @pytest.mark.parametrize(
-    ("args", "name", "value"),
+    "args",
     [
-        ("-l 0.01", "lr", 0.01),
-        ("-g 0.5", "gamma", 0.5),
-        ("-t 0.5", "tau", 0.5),
-        ("-ec 0.5", "entropy_coef", 0.5),
-        ("-vc 0.7", "value_coef", 0.7),
-        ("-s 2", "seed", 2),
-        ("-o rmsprop", "optimizer", "RMSprop"),
-        ("-a", "amsgrad", True),
-        ("--passes 2", "passes", 2),
-        ("--value-loss huber", "value_loss", "huber"),
-        ("--rewards clip", "rewards", "clip"),
-        ("--reward-scaling False", "reward_scaling", False),
-        ("--lr-schedule linear", "lr_schedule", "linear"),
+        *("-l 0.01", "-g 0.5", "-t 0.5", "-ec 0.5", "-vc 0.7", "-s 2", "-o rmsprop", "-a"),
+        *("--passes 2", "--value-loss huber", "--rewards clip", "--reward-scaling False"),
+        *("--lr-schedule linear", "--orthogonal-steps"),
     ],
 )
-def test_flags_that_change_what_is_learned(run, baseline, args, name, value):
-    folder = run(*args.split(), "--env-kwargs", '{"pay": 5}')
-    assert json.loads((folder / "settings.json").read_text())[name] == value
-    assert not torch.equal(last(folder).model.weights, baseline)
+def test_flags_that_change_what_is_learned(baseline, args):
+    assert learned(*args.split()).fingerprint != baseline
 
 
-def test_flags_at_their_defaults_change_nothing(run, baseline):
-    folder = run("-a", "False", "-so", "-gp", "-1", "--env-kwargs", '{"pay": 5}')
-    assert torch.equal(last(folder).model.weights, baseline)
+def test_flags_at_their_defaults_change_nothing(baseline):
+    assert learned("-a", "False", "-so", "-gp", "-1").fingerprint == baseline
 
 
 def test_workers(run):
@@ -69,8 +64,8 @@ def test_workers(run):
     assert len({record["pid"] for record in started}) == 4
 
 
-def test_num_steps_and_envs_per_worker(run):
-    saved = last(run("-ns", 7, "--envs-per-worker", 3))
+def test_num_steps_and_envs_per_worker():
+    saved = learned("-ns", 7, "--envs-per-worker", 3)
     assert saved.step == 21 * saved.progress.updates
 
 
@@ -86,26 +81,28 @@ def test_num_steps_and_envs_per_worker(run):
 )
 def test_defaults_follow_the_workers(flags, expected):
     chosen = settings_for(PONG, **flags)
-    found = (chosen.envs_per_worker, chosen.num_steps, chosen.lr, recipe_for(chosen).adam_beta1)
+    found = (chosen.envs_per_worker, chosen.num_steps, chosen.lr, chosen.adam_beta1)
     assert found == pytest.approx(expected, rel=0.01)
 
 
-def test_distributed_step_size(run):
-    saved = last(run("-dss", 5, 9, "--envs-per-worker", 1))
+def test_distributed_step_size():
+    saved = learned("-dss", 5, 9, "--envs-per-worker", 1, "--max-steps", 50)
     assert saved.step == 5 * saved.progress.updates
-    settings = settings_for(distributed_step_size=[16, 32, 64])
-    assert [settings.rollout_length(k) for k in range(4)] == [16, 32, 64, 16]
+    settings = settings_for(distributed_step_size=[16, 32, 64], workers=4, envs_per_worker=1)
+    assert [each.rollout_steps for each in hogwild.processes(settings, ["cpu"])] == [16, 32, 64, 16]
 
 
-def test_shared_optimizer_false_means_false(run):
-    shared, private = last(run()), last(run("-so", "False"))
+def test_shared_optimizer_false_means_false():
+    shared, private = learned(), learned("-so", "False")
     assert set(shared.progress.moments) == {"mean", "square"}
     assert private.progress.moments == {}
-    assert torch.equal(shared.model.weights, private.model.weights)  # one worker: the same sums
+    assert torch.equal(
+        shared.network().weights, private.network().weights
+    )  # one worker: the same sums
 
 
-def test_hidden_size(run):
-    assert last(run("-hs", 24)).model.core.initial_state(1)[0].shape == (1, 24)
+def test_hidden_size():
+    assert learned("-hs", 24).network().core.state_shapes["hidden"] == (24,)
 
 
 def test_max_episode_length(run):
@@ -120,17 +117,21 @@ def test_skip_rate_and_env_config(run):
     (start,) = records_of(folder, event="run_started")
     assert (start["env"], start["skip"], start["crop"]) == (PONG, [2], [10, 180])
     assert not records_of(folder, "warning")
-    assert last(folder).task.crop[:2] == (10, 20)
+    assert last(folder).env.crop[:2] == (10, 20)
 
 
-def test_skip_rate_warns_where_it_cannot_apply(run):
-    folder = run("-ev", "Pong-v0", "--skip-rate", 2, base=SHORT_PONG)
-    assert [record["code"] for record in records_of(folder, "warning")] == ["skip_rate_unused"]
-
-
-def test_orthogonal_steps_warn_where_they_cannot_apply(run):
-    folder = run("-o", "RMSprop", "--orthogonal-steps", True)
-    assert [w["code"] for w in records_of(folder, "warning")] == ["orthogonal_steps_unused"]
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        ({"skip_rate": 2}, "skip_rate_unused"),
+        ({"optimizer": "RMSprop", "orthogonal_steps": True}, "orthogonal_steps_unused"),
+        ({"min_batch": 5}, "min_batch_unused"),
+        ({"num_steps": 5, "distributed_step_size": 3}, "num_steps_unused"),
+        ({"mode": "ga3c", "distributed_step_size": 3}, "step_sizes_unused"),
+    ],
+)
+def test_a_flag_that_cannot_apply_gets_a_warning(flags, code):
+    assert list(new_run(parse({"env": MATCH, "workers": 1, **flags})).warnings) == [code]
 
 
 def test_a_wide_core_takes_orthogonal_steps_only_on_request():
@@ -151,10 +152,10 @@ def test_gpu_ids_without_a_gpu(cli):
 def test_load_and_the_model_folders(run):
     first = run("-smd", "mine", "--preset", "classic", "-hs", 16, "--max-steps", 100)
     assert not Path("trained_models").exists()
-    source = checkpoint.load(Path("mine/toy_envs_Match-v0.dat"))
-    assert source.step == checkpoint.load(first / "best.dat").step
+    source = dat.load(Path("mine/toy_envs_Match-v0.dat"))
+    assert source.step == dat.load(first / "best.dat").step
     second = run("-ld", "-lmd", "mine", "-l", 0, "--max-steps", 20, "-s", 9)
-    assert torch.equal(last(second).model.weights, source.model.weights)
+    assert torch.equal(last(second).network().weights, source.network().weights)
     assert last(second).step == 20
     settings = json.loads((second / "settings.json").read_text())
     assert (settings["preset"], settings["hidden_size"], settings["num_steps"]) == (
@@ -169,10 +170,10 @@ def test_save_max(run, save_max, kept):
     for pay in (5, 1):
         Path("orders.json").write_text(json.dumps({"pay": pay}))
         run("-ev", STEERED, "-sm", save_max, "-s", pay)
-    assert checkpoint.load(Path("trained_models/toy_envs_Steered-v0.dat")).evaluation.score == kept
+    assert dat.load(Path("trained_models/toy_envs_Steered-v0.dat")).evaluation.score == kept
 
 
-@pytest.mark.parametrize("given", ["out", "~/out", "mes données [bold]/é 1"])
+@pytest.mark.parametrize("given", ["~/out", "mes données [bold]/é 1"])
 def test_log_dir(cli, given, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(Path("home").absolute()))
@@ -200,7 +201,7 @@ def test_settings_file_and_typed_flags_win(run):
 
 def test_keep_every_and_eval_every(run):
     folder = run("--max-steps", "12k", "--keep-every", "5k", "--eval-every", "1M")
-    kept = [checkpoint.load(path).step for path in sorted(folder.glob("snapshots/*.dat"))]
+    kept = [dat.load(path).step for path in sorted(folder.glob("snapshots/*.dat"))]
     assert [step // 5000 for step in kept] == [1, 2]
     assert [record["step"] for record in records_of(folder, "eval")] == [last(folder).step]
 

@@ -16,7 +16,8 @@ import torch
 from helpers import (
     MATCH,
     PONG,
-    actor_for,
+    collector_for,
+    heads_for,
     last,
     pids,
     records_of,
@@ -27,10 +28,10 @@ from helpers import (
     wait_for,
 )
 
-from a3c.learning.rollout import Rollout
+from a3c.learning.rollout import RolloutSpec, copy_rollout
 from a3c.modes import ga3c
 from a3c.modes.slots import connect
-from a3c.runs import checkpoint
+from a3c.runs import dat
 
 COUNTING = "toy_envs:Counting-v0"
 
@@ -38,45 +39,41 @@ COUNTING = "toy_envs:Counting-v0"
 def model_that_acts_from_memory():
     """Its policy is as good as greedy, and rests on the LSTM alone."""
     start = untrained(settings_for(COUNTING))
-    weights = start.model.actor.weight.data
+    weights = start.weights["actor.weight"]
     weights[:128], weights[128:] = 0, 1e5 * torch.randn_like(weights[128:])
-    start.model.core.from_hidden.weight.data *= 8  # so that an error in the state never fades
+    start.weights["core.from_hidden.weight"] *= 8  # so that an error in the state never fades
     Path("trained_models").mkdir()
     # As if after endless training, so that the standardisation stays that of these weights.
     start = replace(start, observation_moments=np.array([1e18, 0, 0, 1, 1]))
-    checkpoint.save(start, Path("trained_models/toy_envs_Counting-v0.dat"))
-    return start.model
+    dat.save(start, Path("trained_models/toy_envs_Counting-v0.dat"))
+    return start.network()
 
 
-def games_of(pid):
-    """Each game's steps as [name, count, action]. A kill may have torn the last line."""
-    path, games = Path(f"steps-{pid}.txt"), {}
+def episodes_of(pid):
+    """Each episode's steps as [name, count, action]. A kill may have torn the last line."""
+    path, episodes = Path(f"steps-{pid}.txt"), {}
     for line in path.read_text().split("\n")[:-1] if path.exists() else []:
         step = json.loads(line)
-        games.setdefault(step[0], []).append(step)
-    return list(games.values())
+        episodes.setdefault(step[0], []).append(step)
+    return list(episodes.values())
 
 
 def is_what_the_model_plays(model, steps):
     rows = torch.tensor(steps)[:, None]
-    zeros = torch.zeros(len(steps), 1, dtype=torch.long)
-    with torch.no_grad():
-        logits = model(rows[..., :2], zeros, zeros.bool(), model.core.initial_state(1)).logits
+    logits = heads_for(model, rows[..., :2])["actor"]
     taken = logits.gather(2, rows[..., 2:].long())
     return bool((taken > logits.amax(2, keepdim=True) - 0.01 * logits.std()).all())
 
 
 @pytest.mark.processes
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_each_environment_gets_its_own_actions_and_state_whoever_is_killed(start_method):
+def test_each_environment_gets_its_own_actions_and_state_whoever_is_killed():
     model, victims = model_that_acts_from_memory(), ["predictor", 0, "learner", "predictor"]
-    if start_method == "spawn":  # where each restart imports torch anew
-        victims = victims[:2]
 
     def play_on():
         for worker in (0, 1):
-            enough = len(games_of(pid := wait_for(lambda w=worker: pids(w))[-1])) + 12
-            wait_for(lambda pid=pid, enough=enough: len(games_of(pid)) >= enough)
+            enough = len(episodes_of(pid := wait_for(lambda w=worker: pids(w))[-1])) + 12
+            wait_for(lambda pid=pid, enough=enough: len(episodes_of(pid)) >= enough)
 
     def script():
         for job in victims:
@@ -89,67 +86,69 @@ def test_each_environment_gets_its_own_actions_and_state_whoever_is_killed(start
     result = train_while(script, COUNTING, mode="ga3c", load=True, **flags)
     deaths = [record["worker"] for record in records_of(result.run_dir, event="worker_died")]
     assert deaths == victims and result.stop_reason == "SIGINT"
-    games = [game for pid in pids(0) + pids(1) for game in games_of(pid)]
-    assert all([count for _, count, _ in game] == list(range(len(game))) for game in games)
-    assert len(games) > 60 and all(is_what_the_model_plays(model, game) for game in games)
+    episodes = [episode for pid in pids(0) + pids(1) for episode in episodes_of(pid)]
+    assert all(
+        [count for _, count, _ in episode] == list(range(len(episode))) for episode in episodes
+    )
+    assert len(episodes) > 60 and all(
+        is_what_the_model_plays(model, episode) for episode in episodes
+    )
     # The control: one step seen twice by the memory, as after a careless restart, would show.
-    stutters = [game[:3] + game[2:] for game in games if len(game) == 12]
-    assert np.mean([is_what_the_model_plays(model, game) for game in stutters]) < 0.4
+    stutters = [episode[:3] + episode[2:] for episode in episodes if len(episode) == 12]
+    assert np.mean([is_what_the_model_plays(model, episode) for episode in stutters]) < 0.4
     assert not any(map(psutil.pid_exists, pids("predictor") + pids("learner") + pids(0)))
 
 
 def test_a_new_client_waits_past_the_answer_to_its_predecessors_question():
-    server, [[client]] = connect(1, 1, [np.zeros(1)], [np.zeros(1)])
-    link = SimpleNamespace(order=None, beat=lambda: None)
+    server, [[client]] = connect(1, 1, {"x": np.zeros(1)}, {"y": np.zeros(1)})
+    link = SimpleNamespace(order=None, heartbeat=lambda: None)
 
     def serve(slots, numbers, questions):
-        server.answers[0][slots] = 10 * questions
+        server.slots.view("response")["y"][slots] = 10 * questions
         server.release(slots, numbers)
 
     def take():
         slots, numbers = server.waiting(link)
-        return slots, numbers, server.questions[0][slots]
+        return slots, numbers, server.slots.view("request")["x"][slots]
 
-    client.question[0][:] = 1
+    client.request["x"][:] = 1
     client.post()
     old = take()
-    client.question[0][:] = 2  # the actor has died, and its successor asks
+    client.request["x"][:] = 2  # the actor has died, and its successor asks
     client.post()
     serve(*old)
     beats = iter([lambda: None, lambda: serve(*take())])
-    client.wait(SimpleNamespace(order=None, beat=lambda: next(beats)()))
-    assert client.answer[0] == 20
+    client.wait(SimpleNamespace(order=None, heartbeat=lambda: next(beats)()))
+    assert client.response["y"] == 20
 
 
 def test_rollouts_are_joined_whole():
     settings = settings_for(envs_per_worker=2, num_steps=6, max_episode_length=4)
-    model = untrained(settings).model
+    model = untrained(settings).network()
     parts = []
     for seed in (1, 2):
-        actor = actor_for(settings, model, seed)
-        actor.collect()
-        parts.append(actor.collect(version=seed))
-        parts[-1].final_observations[~parts[-1].truncated] = 0
-    state = tuple(np.zeros((4, 128), np.float32) for _ in range(2))
-    batch = Rollout.starting_with(np.zeros((4, 2)), model.architecture.actions, 6, state)
+        collector = collector_for(settings, model, seed)
+        collector.collect()
+        parts.append(collector.collect(version=seed))
+        parts[-1]["final_observation"][~parts[-1]["truncated"]] = 0
+    batch = RolloutSpec.of(model).new_rollout(6, 4)
     for index, part in enumerate(parts):
-        batch.copy_from(Rollout.of_arrays(part.arrays()), first=2 * index)
-    for joined, *pieces in zip(batch.arrays(), *(part.arrays() for part in parts), strict=True):
-        by_time = len(joined) != 4
-        np.testing.assert_array_equal(joined, np.concatenate(pieces, axis=int(by_time)))
-    assert batch.truncated.any() and list(batch.versions) == [1, 1, 2, 2]
+        copy_rollout(part, batch, first=2 * index)
+    for name, joined in batch.items():
+        np.testing.assert_array_equal(joined, np.concatenate([part[name] for part in parts], 1))
+    assert batch["truncated"].any() and batch["version"].tolist() == [[1, 1, 2, 2]]
 
 
 def test_a_run_goes_on_in_the_other_mode_and_ga3c_logs_its_queues():
     flags = {"run_name": "run", "resume": True, "workers": 2, "envs_per_worker": 3}
     updates = [0]
-    for steps, mode in [(4000, "hogwild"), (12_000, "ga3c"), (14_000, "hogwild")]:
+    for steps, mode in [(1000, "hogwild"), (6000, "ga3c"), (7000, "hogwild")]:
         run = train(mode=mode, max_steps=steps, **flags).run_dir
         updates.append(last(run).progress.updates)
         assert last(run).step >= steps and updates[-1] > updates[-2]
     starts = records_of(run, event="run_started")
     assert [start["mode"] for start in starts] == ["hogwild", "ga3c", "hogwild"]
-    assert starts[1]["step"] >= 4000 and starts[2]["step"] >= 12_000
+    assert starts[1]["step"] >= 1000 and starts[2]["step"] >= 6000
     record = [each for each in records_of(run, "train") if each.get("learner_wait")][-1]
     assert record["batch_steps"] == pytest.approx(288, rel=0.2)  # 256, in rollouts of 3 x 16
     assert 3 <= record["prediction_batch"] <= 6 and record["staleness"] == 0
@@ -165,7 +164,7 @@ def test_atari_frames_pass_through_the_slots(preset):
 
 
 def test_doctor_prints_the_fastest_command_and_it_runs(cli, monkeypatch):
-    monkeypatch.setattr("a3c.api.sizing.TIMED_SECONDS", 0.3)
+    monkeypatch.setattr("a3c.api.autotune.TIMED_SECONDS", 0.3)
     flags = ("--env", MATCH, "--env-kwargs", '{"pay": 2}', "--gpu-ids", -1, "--workers", 1)
     status, out, _ = cli("doctor", *flags)
     rows = [line.strip().split(": ") for line in out.splitlines() if line.startswith("  --mode")]

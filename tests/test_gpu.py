@@ -5,18 +5,19 @@ import re
 import numpy as np
 import pytest
 import torch
-from helpers import MATCH, PONG, actor_for, records_of, settings_for, train, untrained
+from helpers import MATCH, PONG, collector_for, records_of, settings_for, train, untrained
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import a3c
-from a3c.api.plan import varied
+from a3c.api.plan import checked
+from a3c.api.starting_model import Start
 from a3c.learning.learner import Learner
-from a3c.learning.network import ActorCritic
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.policy import ModelPolicy
+from a3c.models.network import Network
 from a3c.modes import hogwild
-from a3c.runtime import gpu_memory, machine
+from a3c.runtime import gpu, machine
 from a3c.runtime.shared import Shared
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -33,7 +34,7 @@ NETWORKS = pytest.mark.parametrize(
 )
 
 
-def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
+def test_devices_are_assigned_to_the_workers_round_robin(monkeypatch):
     monkeypatch.setattr(machine, "gpu_count", lambda: 2)
     devices, warning = machine.choose_devices((1, -1), required=True)
     settings = settings_for(workers=3)
@@ -47,11 +48,11 @@ def test_devices_are_dealt_to_the_workers_in_turn(monkeypatch):
 def test_a_run_too_large_for_its_gpus_is_refused_with_flags_that_fit(free, monkeypatch):
     monkeypatch.setattr(machine, "gpu_count", lambda: 2)
     monkeypatch.setattr(machine, "usable_memory", lambda: 10**11)
-    monkeypatch.setattr(gpu_memory, "look_at", lambda gpu: gpu_memory.Gpu(free[gpu] * 1e9, 132))
+    monkeypatch.setattr(gpu, "probe", lambda device: gpu.Gpu(free[device] * 1e9, 132))
     start = untrained(settings_for(PONG))
 
     def plan(**flags):
-        return varied(start, {"env": PONG, "gpu_ids": tuple(range(len(free))), **flags})
+        return checked(settings_for(PONG, gpu_ids=range(len(free)), **flags), Start(start))
 
     with pytest.raises(a3c.InputError, match=r"GB free.* or --mode ga3c would fit") as refusal:
         plan(workers=16)
@@ -74,20 +75,20 @@ class OnlyMeta(TorchDispatchMode):
 
 def run_on_meta(env, flags, spoil=lambda model: None):
     settings = settings_for(env, envs_per_worker=2, num_steps=4, max_episode_length=3, **flags)
-    real = untrained(settings).model
-    rollout = actor_for(settings, real).collect()
-    model = ActorCritic(real.architecture, "meta")
+    real = untrained(settings).network()
+    rollout = collector_for(settings, real).collect()
+    model = Network(real.spec, "meta")
     spoil(model)
     learner = Learner(model, settings)
     optimizer = Optimizer(settings, model, real.weights, new_moments(settings, 0))
-    arrays = learner.arrays(rollout, rollout.rewards)
-    tensors = [torch.from_numpy(array).to("meta") for array in arrays]
-    step = [*(each[:1] for each in tensors[:3]), *tensors[len(tensors) - len(rollout.state) :]]
+    batch = {name: torch.from_numpy(x).to("meta") for name, x in learner.batch(rollout).items()}
+    policy = ModelPolicy(model, None)
+    step = {name: batch[name][:1] for name in policy.spec.inputs | policy.spec.state}
     with OnlyMeta():
         return [
-            *ModelPolicy(model, None).step(*step),
-            *learner.backward(*tensors),
-            *optimizer.orthogonalise(model.gradient),
+            *policy.forward(step).values(),
+            *learner.backward(batch).values(),
+            *optimizer.muon_directions({"momentum": model.gradient}).values(),
         ]
 
 
@@ -107,12 +108,12 @@ def test_a_tensor_left_on_the_cpu_is_caught():
 @needs_gpu
 @NETWORKS
 def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
-    monkeypatch.setattr("a3c.learning.encoders.FAST_BFLOAT16", False)
+    monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", False)
     # The third rollout holds a time limit, and the others go through one graph.
     settings = settings_for(env, num_steps=3, max_episode_length=8, orthogonal_steps=True, **flags)
     shared = Shared(settings, untrained(settings))
     models = shared.local_model("cuda:0"), shared.local_model()
-    actor, learners = actor_for(settings, models[0]), [Learner(m, settings) for m in models]
+    collector, learners = collector_for(settings, models[0]), [Learner(m, settings) for m in models]
     optimizers = [
         Optimizer(settings, model, torch.zeros_like(shared.weights), new_moments(settings, size))
         for model, size in zip(models, [len(shared.weights)] * 2, strict=True)
@@ -122,9 +123,9 @@ def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
         shared.weights += 1e-3 * torch.randn_like(shared.weights)
         for model in models:
             shared.pull(model)
-        rollout = actor.collect()
-        rewards = rng.normal(size=rollout.rewards.shape).astype(np.float32)
-        on_gpu, on_cpu = (learner.compute_gradient(rollout, rewards) for learner in learners)
+        rollout = collector.collect()
+        rollout["reward"][:] = rng.normal(size=rollout["reward"].shape)
+        on_gpu, on_cpu = (learner.compute_gradient(rollout) for learner in learners)
         assert abs(on_cpu["kl"]) < 1e-6
         assert on_gpu == pytest.approx(on_cpu, rel=1e-3, abs=1e-5)
         found, expected = (model.gradient_on_cpu() for model in models)
@@ -142,5 +143,5 @@ def test_a_gpu_run_learns_and_its_model_plays_anywhere(mode, ids):
     result = train(workers=2, max_steps="400k", target_score=10, **flags)
     assert "cuda:0" in records_of(result.run_dir, event="run_started")[0]["devices"]
     assert not records_of(result.run_dir, event="worker_died")
-    for gpu in (0, -1):
-        assert a3c.evaluate(result.best_model, num_episodes=5, gpu_id=gpu).mean > 9
+    for gpu_id in (0, -1):
+        assert a3c.evaluate(result.best_model, num_episodes=5, gpu_id=gpu_id).mean > 9

@@ -14,12 +14,12 @@ from helpers import MATCH, PONG, settings_for, train, untrained
 import a3c
 from a3c import InputError
 from a3c.cli import COMMANDS
-from a3c.envs.crops import Crop, config_warnings, crop_for
+from a3c.envs.atari.crops import Crop, config_warnings, crop_for
 from a3c.envs.ids import canonical
-from a3c.runs import checkpoint
+from a3c.runs import dat
 from a3c.runtime import machine
 from a3c.settings import parse
-from a3c.settings.kinds import Rhythm
+from a3c.settings.kinds import Interval
 from a3c.settings.stored import read_settings
 
 
@@ -51,8 +51,8 @@ def test_spellings(name, typed, meant):
     assert [parse({name: each})[name] for each in typed] == [meant] * len(typed)
 
 
-def test_a_rhythm_tells_minutes_from_millions():
-    assert (Rhythm.of("10m"), Rhythm.of("10M")) == ((600, True), (10**7, False))
+def test_an_interval_tells_minutes_from_millions():
+    assert (Interval.of("10m"), Interval.of("10M")) == ((600, True), (10**7, False))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_rhythm_tells_minutes_from_millions():
         ("--env Boxing-v4 --load", "no model at"),
         ("--wrokers 2", "--workers"),
         ("Pong-v0", "use --env"),
-        ("--workers 1000 --envs-per-worker 200", "would fit"),
+        ("--env CartPole-v1 --workers 1000 --num-steps 2000", "would fit"),
         ("eval --env Boxing-v4", "The shipped models are BoxingNoFrameskip-v4"),
         ("eval --env MsPacman-v0 --load-model-dir mistyped", "no model at"),
         ("--env MsPacman-v0 --load --load-model-dir mistyped", "no model at"),
@@ -152,8 +152,8 @@ CLEAN = '{\n"Default": {"crop1": 1, "crop2": 2},\n"MsPacman": {"crop1": 34, "cro
 )
 def test_config_as_editors_save_it(content):
     Path("mine.json").write_bytes(content)
-    assert crop_for("MsPacman", "fast", "mine.json") == Crop(34, 9)
-    assert crop_for("Pacman", "fast", "mine.json") == Crop(1, 2)
+    assert crop_for("MsPacman", "mine.json") == Crop(34, 9)
+    assert crop_for("Pacman", "mine.json") == Crop(1, 2)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_config_as_editors_save_it(content):
 def test_a_bad_config_names_the_file_the_place_and_the_cause(content, told):
     Path("mine.json").write_text(content)
     with pytest.raises(InputError, match=rf"^mine\.json.*{told}"):
-        crop_for("Pong", "fast", "mine.json")
+        crop_for("Pong", "mine.json")
 
 
 def test_a_crop_that_is_passed_over_is_mentioned():
@@ -184,7 +184,7 @@ def test_a_crop_that_is_passed_over_is_mentioned():
     assert not config_warnings("Pong", None)
     Path("config.json").write_text(CLEAN.replace("MsPacman", "MsPacmn"))
     assert "--env-config" in config_warnings("Pong", None)[0]
-    assert crop_for("Pong", "fast", None) == Crop(34, 34)
+    assert crop_for("Pong", None) == Crop(34, 34)
     assert "mspacmn" in config_warnings("MsPacman", "config.json")[0]
 
 
@@ -224,22 +224,22 @@ def bomb(path):
     ("spoil", "told"),
     [
         (lambda path: path.write_bytes(b""), "is empty"),
-        (lambda path: path.write_bytes(path.read_bytes()[:-500]), "is cut off"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-500]), "is incomplete"),
         (lambda path: path.write_text("some notes"), "not a model"),
         (lambda path: torch.save({"fc.weight": torch.ones(3)}, path), "not a model of a3c"),
         (lambda path: torch.save(Trap(), path), "Nothing was run"),
         (bomb, "not a model"),
         (edit(lambda c: c.update(version=9, written_by="7.0")), "format 9, from a3c 7.0; this is"),
-        (edit(lambda c: c["architecture"].update(hidden_size=10**9)), "hidden-size"),
-        (edit(lambda c: c["architecture"]["actions"].update(high=(10**12,))), "actor.weight"),
+        (edit(lambda c: c["spec"].update(hidden_size=10**9)), "hidden-size"),
+        (edit(lambda c: c["spec"]["actions"].update(high=(10**12,))), "do not fit"),
         (edit(lambda c: c["weights"].update(x=torch.ones(1).expand(10**12))), "without the data"),
         (edit(lambda c: c["weights"]["actor.bias"].fill_(torch.nan)), "not finite"),
-        (edit(lambda c: c.pop("task")), "has no 'task'"),
+        (edit(lambda c: c.pop("env")), "has no 'env'"),
     ],
 )
 def test_a_bad_model_gets_one_line(cli, spoil, told):
     path = Path("model.dat")
-    checkpoint.save(untrained(settings_for(MATCH)), path)
+    dat.save(untrained(settings_for(MATCH)), path)
     spoil(path)
     status, _, err = cli("eval", path)
     assert (status, err.count("\n")) == (2, 1) and "model.dat" in err and told in err

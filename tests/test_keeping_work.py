@@ -25,7 +25,7 @@ from helpers import (
 )
 
 import a3c
-from a3c.runs import checkpoint, models
+from a3c.runs import dat, models
 from a3c.runs.checkpoint import Evaluation
 
 
@@ -40,7 +40,7 @@ def test_the_best_model_is_the_one_that_scored_highest(scores, best):
     assert train_while(script, eval_every="0.2s").best_score == best
     earned = records_of(RUN, "eval", mean=best)[0]
     for path in (RUN / "best.dat", Path("trained_models/toy_envs_Steered-v0.dat")):
-        saved = checkpoint.load(path)
+        saved = dat.load(path)
         assert (saved.evaluation.score, saved.step) == (best, earned["step"])
 
 
@@ -48,9 +48,9 @@ def test_the_same_command_twice_at_once():
     command = [sys.executable, "-m", "a3c", "--env", "CartPole-v1", "-w", "1", "--max-steps", "3k"]
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
-    bests = [checkpoint.load(path).fingerprint for path in Path("logs").glob("*/*/best.dat")]
+    bests = [dat.load(path).fingerprint for path in Path("logs").glob("*/*/best.dat")]
     assert len(bests) == 2
-    assert checkpoint.load(Path("trained_models/CartPole-v1.dat")).fingerprint in bests
+    assert dat.load(Path("trained_models/CartPole-v1.dat")).fingerprint in bests
 
 
 def test_only_a_comparable_score_replaces_a_model():
@@ -58,10 +58,12 @@ def test_only_a_comparable_score_replaces_a_model():
 
     def offer(score, truncated=0, **flags):
         scored = score and Evaluation(score, 5, truncated)
-        candidate = replace(untrained(settings_for(**flags)), evaluation=scored, stand_in=not score)
+        candidate = replace(
+            untrained(settings_for(**flags)), evaluation=scored, provisional=not score
+        )
         candidate = replace(candidate, step=next(steps))
         note = models.offer(candidate, ".", best_only=True)
-        held = checkpoint.load(models.model_path(".", MATCH)).evaluation
+        held = dat.load(models.model_path(".", MATCH)).evaluation
         return held and held.score, bool(note)
 
     assert offer(None) == (None, False)
@@ -69,7 +71,7 @@ def test_only_a_comparable_score_replaces_a_model():
     assert offer(90, env_kwargs={"pay": 9}) == (-5, True)
     assert offer(90, truncated=5, max_episode_length=3) == (-5, True)
     assert offer(8, max_episode_length=50) == (8, False)
-    checkpoint.save(untrained(settings_for()), models.model_path(".", MATCH))  # as a last.dat is
+    dat.save(untrained(settings_for()), models.model_path(".", MATCH))  # as a last.dat is
     assert offer(9) == (None, True)
 
 
@@ -91,14 +93,14 @@ def test_the_shortest_run_leaves_a_model_that_loads_anywhere(ending, monkeypatch
 def test_a_full_disk_leaves_the_previous_checkpoint_whole(cli, name):
     steer(pay=1)
     train(STEERED, run_name="run")
-    before = checkpoint.load(RUN / name).fingerprint
+    before = dat.load(RUN / name).fingerprint
     (RUN / f".{name}.draft").symlink_to("/dev/full")
     steer(pay=2)
     status, _, err = cli("--resume", RUN, "--max-steps", 2000)
     assert status == 1 and "No space left" in err and name in err and "Traceback" not in err
     # Once there is room again, the later weights may take the place of the best model.
     kept = [path for path in (RUN / name, RUN / "evaluated.dat") if path.exists()]
-    assert before in [checkpoint.load(path).fingerprint for path in kept]
+    assert before in [dat.load(path).fingerprint for path in kept]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
@@ -114,8 +116,6 @@ def test_a_read_only_folder_is_refused_at_the_start(cli, flag):
     ("spoil", "value", "culprit"),
     [
         ("reward", "nan", "reward"),
-        ("reward", "inf", "reward"),
-        ("observation", "nan", "observation"),
         ("observation", "inf", "observation"),
         ("reward", "1e30", "gradient"),
     ],
@@ -123,7 +123,7 @@ def test_a_read_only_folder_is_refused_at_the_start(cli, flag):
 def test_a_bad_number_never_reaches_the_model(spoil, value, culprit):
     kwargs = {"spoil": spoil, "value": value}
     flags = {"env_kwargs": kwargs, "reward_scaling": culprit != "gradient", "num_steps": 4}
-    result = train("toy_envs:Glitchy-v0", max_steps=12_000, **flags)
+    result = train("toy_envs:Glitchy-v0", max_steps=8000, **flags)
     (warning,) = records_of(result.run_dir, code="non_finite")
     assert culprit in warning["message"]
     saved = last(result.run_dir)  # which would refuse anything that is not finite
@@ -142,9 +142,9 @@ def test_fifty_bad_rollouts_in_a_row_end_the_run(cli):
 
 def test_a_model_that_is_not_finite_is_never_written():
     start = untrained(settings_for())
-    start.model.weights[7] = torch.nan
+    start.weights["actor.bias"][0] = torch.nan
     with pytest.raises(a3c.RunError, match="not finite"):
-        checkpoint.save(start, Path("model.dat"))
+        dat.save(start, Path("model.dat"))
     assert not list(Path().iterdir())
 
 

@@ -1,32 +1,31 @@
 import numpy as np
 import pytest
 import torch
-from helpers import PONG, settings_for, untrained
+from helpers import PONG, heads_for, settings_for, untrained
 from reference import patch_features
 
-from a3c.learning.layers import Linear
 from a3c.learning.policy import ModelPolicy
+from a3c.learning.rollout import zeros
+from a3c.models.layers import Linear
 
 
 @pytest.mark.parametrize("preset", ["fast", "classic"])
 def test_a_pixel_in_any_corner_changes_the_output(preset):
-    model = untrained(settings_for(PONG, preset=preset)).model
+    model = untrained(settings_for(PONG, preset=preset)).network()
     if preset == "fast":
         model.encoder.from_positions.weight.data.zero_()  # the grid must see it by itself
-    shape = model.architecture.observations.shape
+    shape = model.spec.observations.shape
     frames = torch.randint(0, 3, (1, 1, *shape), dtype=torch.uint8).repeat(1, 5, 1, 1, 1)
     for index, (row, column) in enumerate([(0, 0), (0, 79), (79, 0), (79, 79)], 1):
         frames[0, index, -1, row, column] = 255
-    frames = frames if preset == "fast" else frames.float()
-    zeros = torch.zeros(1, 5, dtype=torch.long)
-    logits = model(frames, zeros, zeros.bool(), model.core.initial_state(5)).logits[0]
+    logits = heads_for(model, frames)["actor"][0]
     assert ((logits[1:] - logits[0]).abs().amax(1) > 1e-6).all()
 
 
 @pytest.mark.parametrize(("bfloat16", "error"), [(False, 1e-3), (True, 0.15)])
 def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, error):
-    monkeypatch.setattr("a3c.learning.encoders.FAST_BFLOAT16", bfloat16)
-    model = untrained(settings_for(PONG)).model
+    monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", bfloat16)
+    model = untrained(settings_for(PONG)).network()
     # Rounding flips a few ReLUs and maxima, which averages out only over a batch of some size.
     frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8)
     actions = torch.arange(96) % 6
@@ -61,7 +60,7 @@ def test_centring_changes_the_weight_gradient_and_nothing_else():
 
 
 def test_classic_starts_as_rl_a3c_pytorch_does():
-    model = untrained(settings_for(PONG, preset="classic")).model
+    model = untrained(settings_for(PONG, preset="classic")).network()
     torch.testing.assert_close(model.actor.weight.norm(dim=0), torch.full((6,), 0.01))
     torch.testing.assert_close(model.critic.weight.norm(), torch.tensor(1.0))
     recurrent = model.core.from_hidden.weight
@@ -72,12 +71,12 @@ def test_classic_starts_as_rl_a3c_pytorch_does():
 
 
 def test_actions_are_sampled_from_the_policy_or_greedy():
-    model = untrained(settings_for()).model
+    model = untrained(settings_for()).network()
     model.actor.weight.data.zero_()
     model.actor.bias.data[:] = torch.tensor([0.2, 0.8]).log()
-    inputs = (np.zeros((4000, 2), np.float32), np.zeros(4000, np.int64), np.ones(4000, bool))
-    state = ModelPolicy(model, None).initial_state(4000)
-    actions, log_probs, _ = ModelPolicy(model, np.random.default_rng(0)).act(*inputs, state)
+    policy = ModelPolicy(model, np.random.default_rng(0))
+    answer = policy.act(inputs := zeros(policy.spec.inputs | policy.spec.state, 4000))
+    actions, log_probs = answer["action"], answer["log_prob"]
     assert actions.mean() == pytest.approx(0.8, abs=0.02)
     np.testing.assert_allclose(np.exp(log_probs), np.where(actions, 0.8, 0.2), rtol=1e-5)
-    assert ModelPolicy(model, None).act(*inputs, state)[0].all()
+    assert ModelPolicy(model, None).act(inputs)["action"].all()

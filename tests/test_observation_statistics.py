@@ -1,17 +1,17 @@
 """Outside Atari, observations are standardised by statistics that follow training."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 import toy_envs
-from helpers import last, settings_for, train, untrained
+from helpers import collector_for, last, learn, mean_return, settings_for, train, untrained
 
 import a3c
-from a3c.envs.batch import EnvBatch
 from a3c.learning.learner import Learner
-from a3c.learning.policy import ModelPolicy
-from a3c.learning.rollout import Actor
+from a3c.runs import dat
 from a3c.runtime.shared import Shared
 
 QUICK = {"gamma": 0, "num_steps": 8, "lr": 3e-3, "hidden_size": 16}
@@ -21,12 +21,12 @@ QUICK = {"gamma": 0, "num_steps": 8, "lr": 3e-3, "hidden_size": 16}
     ("env", "flags"),
     [
         ("Thermostat", {"max_steps": 10_000}),
-        ("LateSignal", {"max_steps": 20_000, "envs_per_worker": 4}),
+        ("LateSignal", {"max_steps": 10_000, "envs_per_worker": 4}),
     ],
 )
 def test_a_feature_that_random_play_did_not_vary_is_learned(env, flags):
-    result = train(f"awkward_envs:{env}-v0", **QUICK, **flags)
-    agent = a3c.load(result.run_dir / "last.dat")
+    dat.save(learn(f"awkward_envs:{env}-v0", **QUICK, **flags), Path("last.dat"))
+    agent = a3c.load("last.dat")
     env, total = agent.make_env(), 0
     env.unwrapped.age = 10**6
     for seed in range(6):
@@ -41,8 +41,8 @@ def test_a_feature_that_random_play_did_not_vary_is_learned(env, flags):
 @pytest.mark.parametrize(("shape", "high"), [((4, 4, 4), "inf"), ((6, 5), 1e6)])
 def test_a_table_that_is_shaped_like_an_image_is_learned(shape, high):
     kwargs = {"shape": shape, "high": high}
-    result = train("awkward_envs:Ledger-v0", env_kwargs=kwargs, max_steps=10_000, **QUICK)
-    assert result.best_score > 9.5
+    learned = learn("awkward_envs:Ledger-v0", env_kwargs=kwargs, max_steps=6000, **QUICK)
+    assert mean_return(learned) > 9.5
 
 
 @pytest.mark.parametrize("name", ["NormalizeObservation", "NormalizeReward"])
@@ -62,22 +62,23 @@ def test_the_statistics_of_all_workers_are_saved_and_resumed(mode):
         count, *means, _, time_variance = saved.observation_moments
         assert saved.step <= count - 1001 <= saved.step + 4 * 256  # random play's count too
         assert means == pytest.approx([0.5, 4.5], rel=0.1)
-        assert saved.model.encoder.scale[1] == pytest.approx(time_variance**-0.5)
+        assert saved.network().encoder.scale[1] == pytest.approx(time_variance**-0.5)
 
 
 def test_learning_sees_what_acting_saw_while_the_statistics_move():
     settings = settings_for(workers=2, num_steps=3)
     start = untrained(settings)
-    start.model.actor.weight.data *= 300
+    start.weights["actor.weight"] *= 300
     shared, rng = Shared(settings, start), np.random.default_rng(0)
-    model, envs = shared.local_model(), EnvBatch([start.task.maker()() for _ in range(4)], rng)
-    actor = Actor(envs, [ModelPolicy(model, rng)], 3, shared.standardiser(0))
+    collector = collector_for(settings, model := shared.local_model(), 0, shared.standardiser(0))
     other_worker, scales = shared.standardiser(1), set()
     for _ in range(4):
-        rollout = actor.collect()
+        rollout = collector.collect()
         other_worker.update(rng.normal(3, 3, (50, 2)).astype(np.float32))
-        assert abs(Learner(model, settings).compute_gradient(rollout, rollout.rewards)["kl"]) < 1e-6
-        scales.add(shared.snapshot(shared.local_model(), start.task).model.encoder.scale[0].item())
+        assert abs(Learner(model, settings).compute_gradient(rollout)["kl"]) < 1e-6
+        scales.add(
+            shared.snapshot(shared.local_model(), start.env).network().encoder.scale[0].item()
+        )
     assert len(scales) == 4
 
 
@@ -90,7 +91,7 @@ def test_pooled_moments_are_those_of_all_the_data_and_a_spike_does_not_hide_a_fe
     def add(worker, observations):
         worker.apply(standardised := observations.copy())
         worker.update(standardised)
-        return shared.snapshot(start.model, start.task).model.encoder
+        return shared.snapshot(start.network(), start.env).network().encoder
 
     for turn, observations in enumerate(data):
         encoder = add(workers[turn % 2], observations)

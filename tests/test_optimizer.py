@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import settings_for, untrained
+from helpers import fake_link, settings_for, untrained
 from torch import nn
 
+from a3c.learning.muon import orthogonalise
 from a3c.learning.optimizer import learning_rate
-from a3c.learning.orthogonal import orthogonalised
 from a3c.modes.updater import Updater
 from a3c.runtime.launch import start_process
 from a3c.runtime.shared import Shared
@@ -18,14 +18,14 @@ def push(updater, model, gradient):
     model.gradient.zero_()
     pieces = model.unflatten(gradient)
     sum((p * pieces[name]).sum() for name, p in model.named_parameters()).backward()
-    updater.push()
+    updater.step()
 
 
 def test_the_shared_optimizer_sees_each_gradient_in_turn():
     settings = settings_for(preset="classic", hidden_size=4)
     shared = Shared(settings, untrained(settings))
     model = shared.local_model()
-    updater, seen = Updater(shared, 0, model), []
+    updater, seen = Updater(shared, 0, model, fake_link()), []
     for value in (1, -5, 7):
         before = shared.moments["mean"].clone()
         push(updater, model, torch.full_like(model.weights, value))
@@ -41,7 +41,7 @@ def gradient_for(turn, size):
 
 def take_turns(shared, index, pipe):
     model = shared.local_model()
-    updater = Updater(shared, index, model)
+    updater = Updater(shared, index, model, fake_link())
     while (turn := pipe.recv()) is not None:
         push(updater, model, gradient_for(turn, len(model.weights)))
         pipe.send(turn)
@@ -83,30 +83,35 @@ def test_orthogonalising_keeps_directions_and_evens_out_their_lengths(shape, sca
     torch.manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     matrix = left * torch.logspace(0, -2, min(shape)) * scale @ right
-    found = left.T @ orthogonalised(matrix) @ right.T
+    found = left.T @ orthogonalise(matrix) @ right.T
     assert 0.65 < found.diag().min() <= found.diag().max() < 1.25
     torch.testing.assert_close(found, found.diag().diag(), atol=0.01, rtol=0)
-    assert not orthogonalised(0 * matrix).any()
+    assert not orthogonalise(0 * matrix).any()
 
 
-def test_orthogonal_steps_are_muon_for_hidden_matrices_and_adam_for_the_rest():
+def test_the_step_is_muon_for_hidden_matrices_and_adam_for_the_rest():
     settings = settings_for(orthogonal_steps=True, lr=0.1, lr_schedule="constant")
     shared = Shared(settings, untrained(settings))
-    shared.counters.carry_over(steps=0, updates=10**6, games=0)  # past warm-up and bias correction
+    shared.counters.carry_over(
+        steps=0, updates=10**6, episodes=0
+    )  # past warm-up and bias correction
     model = shared.local_model()
-    updater, before = Updater(shared, 0, model), model.unflatten(shared.weights.clone())
+    updater, before = (
+        Updater(shared, 0, model, fake_link()),
+        model.unflatten(shared.weights.clone()),
+    )
     expected = {name: nn.Parameter(value.clone()) for name, value in before.items()}
     hidden = [n for n in expected if n.startswith(("encoder", "core")) and n.endswith("weight")]
     # torch's Muon aims at an RMS of 0.2 times its rate, and works in bfloat16.
     options = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
     muon = torch.optim.Muon([expected[name] for name in hidden], 0.25, **options)
     plain = Shared(replace(settings, orthogonal_steps=False), untrained(settings))
-    plain.counters.carry_over(steps=0, updates=10**6, games=0)
-    adam = Updater(plain, 0, model)
+    plain.counters.carry_over(steps=0, updates=10**6, episodes=0)
+    adam = Updater(plain, 0, model, fake_link())
     torch.manual_seed(0)
     for _ in range(3):
         push(updater, model, torch.randn(len(model.weights)))
-        adam.push()
+        adam.step()
         for name, parameter in model.named_parameters():
             expected[name].grad = parameter.grad.clone()
         muon.step()

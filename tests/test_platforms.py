@@ -15,7 +15,7 @@ import torch
 from helpers import ROOT, wait_for
 
 from a3c.runs import files
-from a3c.runtime import bells, gpu_memory, machine, supervisor
+from a3c.runtime import gpu, machine, notifiers, supervisor
 from tools import bootstrap
 
 POSIX = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
@@ -84,9 +84,9 @@ def test_a_gpu_must_run_a_kernel_before_it_is_trusted(monkeypatch, error):
 
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (10**9, 10**9))
     monkeypatch.setattr(torch, "ones", ones)
-    monkeypatch.setattr(gpu_memory, "call_elsewhere", lambda function, *args: function(*args))
+    monkeypatch.setattr(gpu, "call_elsewhere", lambda function, *args: function(*args))
     with pytest.raises(ValueError, match=f"{error}. `make setup TORCH=cuda`"):
-        gpu_memory.look_at("cuda:0")
+        gpu.probe("cuda:0")
 
 
 def test_a_file_is_replaced_once_its_reader_on_windows_lets_go(monkeypatch):
@@ -117,7 +117,7 @@ def test_more_jobs_are_heard_than_windows_can_wait_for_at_once(monkeypatch):
 def test_a_socket_pair_over_tcp_holds_no_byte_back(monkeypatch):
     with socket.socket() as near, socket.socket() as far:
         monkeypatch.setattr(socket, "socketpair", lambda: (near, far))
-        kept = bells.new_bell()
+        kept = notifiers.new_notifier()
         assert kept and near.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
@@ -190,5 +190,5 @@ def test_the_workers_on_a_core_weigh_at_least_as_much_as_one_other_program(
 ):
     chosen = []
     monkeypatch.setattr(psutil.Process, "nice", lambda self, *value: chosen.extend(value) or 0)
-    machine.make_way(workers, cores)
+    machine.lower_priority(workers, cores)
     assert 1 <= workers / cores / 1.25 ** chosen[0] < 1.25

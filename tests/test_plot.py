@@ -86,7 +86,7 @@ def test_a_run_is_drawn_while_it_goes():
     [
         ("nowhere -o f.png", "no run at nowhere"),
         (f"logs/{PONG} -o f.jpg", ".png, .svg or .pdf"),
-        (f"logs/{PONG} -o f.png", "no score to draw yet"),
+        (f"logs/{PONG} -o f.png", "no return to draw yet"),
     ],
 )
 def test_mistakes_are_named(cli, words, cause):

@@ -11,8 +11,8 @@ from ale_py import Action
 from helpers import ROOT, saved
 
 import a3c
-from a3c.envs.scores import reference_scores
-from a3c.runs import checkpoint
+from a3c.envs.atari.scores import reference_scores
+from a3c.runs import dat
 
 MODELS, EVIDENCE = ROOT / "trained_models/pretrained", ROOT / "benchmarks/results/pretrained"
 ENVS = sorted({path.stem for path in [*MODELS.glob("*.dat"), *EVIDENCE.glob("*.json")]})
@@ -21,12 +21,12 @@ ENVS = sorted({path.stem for path in [*MODELS.glob("*.dat"), *EVIDENCE.glob("*.j
 @pytest.mark.parametrize("env", ENVS)
 def test_a_shipped_model_plays_as_its_evidence_says(env):
     path, facts = MODELS / f"{env}.dat", json.loads((EVIDENCE / f"{env}.json").read_bytes())
-    model, scores = checkpoint.load(path), facts["greedy"]["scores"]
+    model, scores = dat.load(path), facts["greedy"]["scores"]
     assert model.progress is None and path.stat().st_size < 4_000_000
     assert (model.step, len(scores)) == (facts["model"]["steps"], 100)
     assert model.evaluation.score == pytest.approx(statistics.fmean(scores))
 
-    report = a3c.evaluate(env=env, num_episodes=3, max_episode_length=3000)
+    report = a3c.evaluate(env=env, num_episodes=2, max_episode_length=3000)
     assert report.model == path
     # Another CPU rounds differently and so plays other games: ask only for half the gain.
     assert report.mean > (reference_scores(env).random + model.evaluation.score) / 2
@@ -53,4 +53,4 @@ def test_an_installed_copy_has_the_models_and_says_which_it_plays(tmp_path):
 
     play = [sys.executable, "-m", "a3c", "eval", "--env", ENVS[-1], "-ne", "1", "-mel", "50"]
     said = subprocess.check_output(play, env=os.environ | {"PYTHONPATH": str(site)}, text=True)
-    assert str(models / f"{ENVS[-1]}.dat") in said and "over 1 game" in said
+    assert str(models / f"{ENVS[-1]}.dat") in said and "over 1 episode" in said

@@ -4,17 +4,15 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import MATCH, PONG, STEERED, last, records_of, settings_for, steer, train
+from helpers import FIXTURES, MATCH, PONG, STEERED, last, records_of, settings_for, steer, train
 
 import a3c
 from a3c.api.plan import resumed_run
 from a3c.learning.optimizer import learning_rate
-from a3c.runs import checkpoint
+from a3c.runs import dat
 from a3c.runs.folder import RunFolder
 from a3c.settings import Settings
 from a3c.settings.stored import read_settings
-
-FIXTURES = sorted(Path(__file__).parent.glob("fixtures/format-*"))
 
 
 def test_everything_continues():
@@ -26,17 +24,17 @@ def test_everything_continues():
     assert a3c.train(MATCH, resume=True).run_dir == first.run_dir
     assert records_of(first.run_dir, code="budget_spent")
     same = last(first.run_dir)
-    torch.testing.assert_close(same.model.state_dict(), before.model.state_dict(), atol=0, rtol=0)
+    torch.testing.assert_close(same.weights, before.weights, atol=0, rtol=0)
     torch.testing.assert_close(vars(same.progress), vars(before.progress), atol=0, rtol=0)
     assert before.progress.moments["max_square"]["actor.weight"].any()
-    assert before.return_moments[2] > 0 and before.model.encoder.mean.any()
+    assert before.return_moments[2] > 0 and before.network().encoder.mean.any()
     assert same.step == before.step and same.seconds > before.seconds
 
     count = len(records_of(first.run_dir))
     a3c.train(resume=first.run_dir, max_steps=4000, workers=2, lr=2e-3)
     after, new = last(first.run_dir), records_of(first.run_dir)[count:]
     assert after.step == 256 * after.progress.updates >= 4000
-    assert after.progress.games > before.progress.games
+    assert after.progress.episodes > before.progress.episodes
     assert (new[0]["step"], new[0]["time"]) == (same.step, pytest.approx(same.seconds, abs=1e-3))
     settings = Settings(**read_settings(first.run_dir / "settings.json").values)
     assert (settings.gamma, settings.amsgrad, settings.lr, settings.workers) == (0.9, True, 2e-3, 2)
@@ -76,7 +74,7 @@ def test_derived_defaults_follow_what_a_resume_changes_and_typed_values_stay(fix
     assert resumed_run(change, RunFolder(Path("old"))).settings.lr == 0.0123
 
 
-def test_a_resumed_run_plays_new_games():
+def test_a_resumed_run_plays_new_episodes():
     train(STEERED, run_name="run")
     train(STEERED, run_name="run", resume=True, max_steps=2000)
     seeds = [json.loads(path.read_text())[0] for path in Path().glob("seen-*.json")]
@@ -90,7 +88,7 @@ def test_a_run_resumed_from_elsewhere_keeps_its_model_folder(monkeypatch):
     monkeypatch.chdir("elsewhere")
     steer(pay=2)
     a3c.train(resume=run, max_steps=2000)
-    assert checkpoint.load(Path("../trained_models/toy_envs_Steered-v0.dat")).evaluation.score == 20
+    assert dat.load(Path("../trained_models/toy_envs_Steered-v0.dat")).evaluation.score == 20
     assert not Path("trained_models").exists()
 
 
@@ -111,7 +109,7 @@ def test_what_cannot_be_resumed_is_an_error_and_changes_nothing(cli):
         (run / name).write_bytes((run / name).read_bytes()[:5000])
         before = {path: path.read_bytes() for path in run.iterdir()}
         status, _, err = cli("--resume", run)
-        assert status == 2 and f"{name} is cut off" in err
+        assert status == 2 and f"{name} is incomplete" in err
         assert {path: path.read_bytes() for path in run.iterdir()} == before
 
 
@@ -120,14 +118,14 @@ def test_the_best_score_is_remembered():
         steer(pay=pay)
         result = train(STEERED, run_name="run", resume=True, max_steps=500 * launch)
     assert records_of(result.run_dir, "eval")[-1]["mean"] == 10
-    assert result.best_score == checkpoint.load(result.best_model).evaluation.score == 60
+    assert result.best_score == dat.load(result.best_model).evaluation.score == 60
 
 
 @pytest.mark.parametrize("fixture", FIXTURES)
 def test_a_run_of_each_released_format_opens_whole(cli, fixture):
     shutil.copytree(fixture, "old")
     summary = json.loads(Path("old/summary.json").read_text())
-    assert checkpoint.load(Path("old/best.dat")).evaluation.score == summary["best_score"]
+    assert dat.load(Path("old/best.dat")).evaluation.score == summary["best_score"]
     assert a3c.evaluate("old", num_episodes=5).mean > 100
     assert "Verdict: " in cli("doctor", "old")[1]
     result = a3c.train(resume="old", max_steps=summary["steps"] + 1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from a3c.learning.returns import RewardScaler, advantages, tamed
+from a3c.learning.returns import RewardScaler, gae, transform_rewards
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -15,15 +15,15 @@ def test_gae_reduces_to_the_td_error_and_to_the_n_step_return(seed):
     )
     arguments = (*map(torch.tensor, (rewards, values[:-1], values[1:] * ~ends, ends)), 0.9)
     td_errors = rewards + 0.9 * values[1:] * ~ends - values[:-1]
-    np.testing.assert_allclose(advantages(*arguments, 0), td_errors)
+    np.testing.assert_allclose(gae(*arguments, 0), td_errors)
     n_step, returns = values[-1], []
     for t in reversed(range(9)):
         n_step = rewards[t] + 0.9 * n_step * ~ends[t]
         returns.insert(0, n_step)
-    np.testing.assert_allclose(advantages(*arguments, 1).numpy() + values[:-1], returns)
+    np.testing.assert_allclose(gae(*arguments, 1).numpy() + values[:-1], returns)
 
 
-def test_rewards_are_shrunk_by_the_spread_over_all_workers():
+def test_rewards_are_shrunk_by_the_standard_deviation_over_all_workers():
     moments, ends = np.zeros((2, 5)), np.ones((4, 1), bool)
     first, second = (RewardScaler(moments, 0.99) for _ in range(2))
     assert first.update(0, np.full((4, 1), 10.0), ends) == 1
@@ -39,5 +39,5 @@ def test_only_rewards_below_one_are_grown(reward, factor):
 @pytest.mark.parametrize(
     ("how", "expected"), [("root", [-3, 0, 0.5]), ("clip", [-1, 0, 0.25]), ("raw", [-9, 0, 0.25])]
 )
-def test_taming_rewards(how, expected):
-    assert tamed(np.array([-9, 0, 0.25]), how).tolist() == expected
+def test_reward_transforms(how, expected):
+    assert transform_rewards(np.array([-9, 0, 0.25]), how).tolist() == expected

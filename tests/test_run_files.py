@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from helpers import MATCH, PONG, only_run, records_of, settings_for, train, untrained
 
-from a3c.runs import prose
+from a3c.modes import hogwild
+from a3c.runs import formatting
 from a3c.runtime.meter import Meter
 from a3c.runtime.shared import Shared
 
@@ -57,10 +58,23 @@ def test_a_second_run_leaves_the_first_untouched_and_appends_to_the_log():
 
 
 def test_start_up_says_what_the_id_implies(cli):
-    _, out, _ = cli("--env", "mspacman-v0", "-w", 1, "--max-steps", 1, "-ns", 1, "-mel", 5)
+    _, out, _ = cli(
+        "--env",
+        "mspacman-v0",
+        "-w",
+        1,
+        "--max-steps",
+        1,
+        "-ns",
+        1,
+        "-mel",
+        5,
+        "--envs-per-worker",
+        1,
+    )
     assert (
         "MsPacman-v0: game MsPacman, skip 2-4 at random, sticky actions 0.25, crop rows 2-170, "
-        "9 actions, episode cap 5 steps\nPreset fast"
+        "actions Discrete(9), time limit 5 steps\nPreset fast"
     ) in out
     assert "random play scores 307.3, a human 6,951.6" in out
     assert "\x1b" not in out
@@ -69,7 +83,20 @@ def test_start_up_says_what_the_id_implies(cli):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_live_panel():
     ours, theirs = os.openpty()
-    args = ["--env", PONG, "-w", "1", "--max-steps", "300", "-mel", "30", "-lg", "[red]logs"]
+    args = [
+        "--env",
+        PONG,
+        "-w",
+        "1",
+        "--max-steps",
+        "300",
+        "-mel",
+        "30",
+        "--envs-per-worker",
+        "2",
+        "-lg",
+        "[red]logs",
+    ]
     env = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     process = subprocess.Popen([sys.executable, "-m", "a3c", *args], stdout=theirs, env=env)
     os.close(theirs)
@@ -80,7 +107,7 @@ def test_a_terminal_gets_a_live_panel():
         raise EOFError
     assert process.wait() == 0
     panel = shown.decode().rpartition("╭")[2]
-    for text in ("a second", "Training score", "Entropy", "Best score", "-20.7", "a human 14.6"):
+    for text in ("a second", "Training return", "Entropy", "Best score", "-20.7", "a human 14.6"):
         assert text in panel
     assert str(only_run("[red]logs")) in shown.decode()
 
@@ -92,11 +119,11 @@ def test_start_up_shows_its_progress(ready, told):
     settings = settings_for(workers=16)
     shared = Shared(settings, untrained(settings))
     shared.counters.add(0, {"environments_ready": ready})
-    assert told in prose.train_line(Meter(shared).read() | {"time": 5})
+    assert told in formatting.train_line(Meter(shared, hogwild.metrics).read() | {"time": 5})
 
 
 def test_the_clock_passes_a_day():
-    assert prose.clock(26 * 3600 + 61) == "26h 01m 01s"
+    assert formatting.clock(26 * 3600 + 61) == "26h 01m 01s"
 
 
 def test_a_run_name_is_never_reused_by_accident(cli):

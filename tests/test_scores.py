@@ -27,13 +27,19 @@ from helpers import (
 )
 
 import a3c
-from a3c.runs import checkpoint, models, prose
+from a3c.runs import dat, formatting, models
 from a3c.runs.checkpoint import Evaluation
+from a3c.runtime.evaluator import LEAST_BUDGET
 
 LOTTERY = "awkward_envs:Lottery-v0"
 
 
-def test_a_half_trained_model_that_won_five_in_a_row_is_not_kept():
+@pytest.fixture
+def usual_evaluations(monkeypatch):
+    monkeypatch.setattr("a3c.runtime.evaluator.LEAST_BUDGET", LEAST_BUDGET)
+
+
+def test_a_half_trained_model_that_won_five_in_a_row_is_not_kept(usual_evaluations):
     result = train("awkward_envs:Exam-v0", max_steps=25_000, eval_every=1)
     kept, final = (
         a3c.evaluate(result.run_dir / name, num_episodes=500).mean
@@ -43,7 +49,7 @@ def test_a_half_trained_model_that_won_five_in_a_row_is_not_kept():
 
 
 @pytest.mark.parametrize("chance", [0.5, 0.2], ids=["win or lose", "a rare prize"])
-def test_luck_is_not_reported_as_the_score_and_meets_no_target(cli, chance):
+def test_luck_is_not_reported_as_the_score_and_meets_no_target(usual_evaluations, chance):
     def many_evaluations():
         def seen():
             return len(records_of(only_run(), "eval")) >= 6
@@ -59,16 +65,14 @@ def test_luck_is_not_reported_as_the_score_and_meets_no_target(cli, chance):
 
     summary = json.loads((result.run_dir / "summary.json").read_text())
     assert (summary["best_score"], summary["best_interval"]) == (result.best_score, [low, high])
-    published = checkpoint.load(models.model_path("trained_models", LOTTERY)).evaluation
+    published = dat.load(models.model_path("trained_models", LOTTERY)).evaluation
     assert (published.score, published.interval) == (result.best_score, (low, high))
-    said = f"interval {prose.figure(low)} to {prose.figure(high)}, {result.best_episodes} fresh"
+    said = f"interval {formatting.figure(low)} to {formatting.figure(high)}, {result.best_episodes} fresh"
     assert said in (result.run_dir / "log.txt").read_text()
 
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "max_time"])
-def test_trained_weights_replace_an_old_evaluation_when_there_is_no_time_for_another(
-    stop, monkeypatch
-):
+def test_trained_weights_replace_an_old_evaluation(stop, monkeypatch):
     def script():
         steer(hang=wait_for(lambda: pids("evaluator")[1:])[0])
         wait_for(lambda: any((r["score"] or 0) > 9 for r in records_of(RUN, "train")))
@@ -86,8 +90,8 @@ def test_trained_weights_replace_an_old_evaluation_when_there_is_no_time_for_ano
 
     assert first.best_score == 5 and result.best_score is None
     for path in (result.best_model, models.model_path("trained_models", STEERED)):
-        assert checkpoint.load(path).step == result.steps
-    assert checkpoint.load(RUN / "evaluated.dat").evaluation.score == 5
+        assert dat.load(path).step == result.steps
+    assert dat.load(RUN / "evaluated.dat").evaluation.score == 5
     (warning,) = records_of(RUN, code="not_evaluated")
     assert re.search(r"which are sampled, averaged .* scored 5.00 \(95%", warning["message"])
 
@@ -104,7 +108,9 @@ def test_an_untrained_model_never_reaches_trained_models(stop):
 
 
 @pytest.mark.parametrize(("env", "least"), [("Doors", 5), ("Bluff", 8)])
-def test_a_model_that_is_better_sampled_is_scored_and_played_that_way(env, least):
+def test_a_model_that_is_better_sampled_is_scored_and_played_that_way(
+    usual_evaluations, env, least
+):
     result = train(f"awkward_envs:{env}-v0")
     assert result.best_sampled and result.best_score >= least
     played = a3c.evaluate(result.best_model, num_episodes=20)
@@ -141,10 +147,10 @@ def test_a_model_for_other_spaces_under_the_same_id_is_left_alone(change):
     env, scored = "space_envs:Guess-v0", Evaluation(1, 5, 0)
     old = replace(untrained(settings_for(env)), evaluation=scored)
     new = untrained(settings_for(env, env_kwargs=change))
-    new = replace(new, task=old.task, evaluation=Evaluation(99, 5, 0))
+    new = replace(new, task=old.env, evaluation=Evaluation(99, 5, 0))
     assert models.offer(old, ".", best_only=True) is None
     assert "other spaces" in models.offer(new, ".", best_only=True)
-    assert checkpoint.load(models.model_path(".", env)).evaluation == scored
+    assert dat.load(models.model_path(".", env)).evaluation == scored
 
 
 @pytest.mark.parametrize(("pay", "shown"), [(1e-4, "0.00100"), (0.0964, "0.964")])
@@ -153,7 +159,7 @@ def test_scores_are_shown_to_three_digits(cli, pay, shown):
     out = cli(*flags, "-w", 1, "--max-steps", 300)[1]
     assert f"evaluation {shown} " in out and f"Best score {shown} " in out
     assert f"Mean {shown} " in cli("eval", "--env", MATCH, "-ne", 2)[1]
-    assert f"training score {shown} " in cli("doctor", only_run())[1]
+    assert f"training return {shown} " in cli("doctor", only_run())[1]
 
 
 @pytest.mark.parametrize("kwargs", [{"mode": 1}, {"difficulty": 1}])

@@ -43,11 +43,11 @@ def candidate(kind, quality, rng):
 
 def simulate(kind, qualities, rounds, rng):
     """The kept model's quality, its reported score, and the highest mean of five episodes."""
-    holders, seen, luckiest = [], [], -math.inf
+    incumbents, seen, luckiest = [], [], -math.inf
     for quality in qualities:
         challenger = candidate(kind, quality, rng)
-        if selection.best_of([*holders, challenger], time_for(rounds)) is challenger:
-            holders, kept = [challenger], quality
+        if selection.best_of([*incumbents, challenger], time_for(rounds)) is challenger:
+            incumbents, kept = [challenger], quality
             fresh = selection.fresh_returns(challenger.play, time_for(rounds))
             score = selection.estimate(fresh, challenger.returns, seen)
         seen += challenger.returns
@@ -101,13 +101,15 @@ def test_a_target_that_is_met_is_confirmed(kind):
 
 
 @COSTS
-def test_a_holders_five_lucky_wins_do_not_last(rounds):
+def test_a_incumbents_five_lucky_wins_do_not_last(rounds):
     rng, replaced = np.random.default_rng(3), 0
     for _ in range(100):
-        holder = candidate(win_or_lose, 0.5, rng)
-        holder.returns = [1.0] * 5
+        incumbent = candidate(win_or_lose, 0.5, rng)
+        incumbent.returns = [1.0] * 5
         challengers = (candidate(win_or_lose, 0.8, rng) for _ in range(6))
-        replaced += any(selection.best_of([holder, c], time_for(rounds)) is c for c in challengers)
+        replaced += any(
+            selection.best_of([incumbent, c], time_for(rounds)) is c for c in challengers
+        )
     assert replaced >= 95
 
 

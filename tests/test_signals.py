@@ -17,7 +17,7 @@ import a3c
 
 if sys.platform == "win32":
     pytest.skip("needs POSIX signals", allow_module_level=True)
-pytestmark = [pytest.mark.processes, pytest.mark.usefixtures("start_method")]
+pytestmark = pytest.mark.processes
 
 
 def survivors(group):
@@ -58,9 +58,17 @@ def launch():
                 survivor.kill()
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["parent", "group"])
-@pytest.mark.parametrize(("name", "status"), [("SIGINT", 0), ("SIGTERM", 143), ("SIGHUP", 129)])
-def test_a_signal_saves_and_stops(launch, send, name, status):
+@pytest.mark.parametrize(
+    ("method", "send", "name", "status"),
+    [
+        ("forkserver", os.killpg, "SIGINT", 0),
+        ("forkserver", os.killpg, "SIGTERM", 143),
+        ("forkserver", os.kill, "SIGHUP", 129),
+        ("spawn", os.killpg, "SIGINT", 0),
+    ],
+)
+def test_a_signal_saves_and_stops(launch, monkeypatch, method, send, name, status):
+    monkeypatch.setenv("A3C_START_METHOD", method)
     process = launch()
     send(process.pid, signal.Signals[name])
     assert process.wait(10) == status
@@ -102,7 +110,7 @@ def test_ctrl_z_and_a_blocked_output_are_not_hangs(launch):
         while True:
             os.write(writer, b"x" * 4096)
     os.set_blocking(writer, True)
-    process = launch("--hang-timeout", "3s", stdout=writer)
+    process = launch("--hang-timeout", "3s", "--eval-every", "0.5s", stdout=writer)
     os.killpg(process.pid, signal.SIGSTOP)
     time.sleep(4)
     count = len(records_of(RUN, "eval"))

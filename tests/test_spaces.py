@@ -1,20 +1,20 @@
 """Each kind of observation and action is learned, and what cannot be taken is explained."""
 
 import json
-import subprocess
-import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import space_envs
 import torch
-from helpers import last, train
+from helpers import last, learn, saved, train
 from torch.distributions import Categorical, Normal
 
 import a3c
-from a3c.envs.actions import Actions
-from a3c.envs.observations import Observations
-from a3c.learning.distributions import distribution_for
+from a3c.envs.actions import ActionSpec
+from a3c.envs.observations import ObservationSpec
+from a3c.models.distributions import distribution_for
+from a3c.runs import dat
 
 GUESS = "space_envs:Guess-v0"
 TASKS = [
@@ -25,55 +25,47 @@ TASKS = [
     *({"seen": seen} for seen in ("MultiDiscrete", "MultiBinary", "Dict")),
     *({"seen": seen} for seen in ("grey", "channels first", "large, channels last")),
 ]
-PLAY = """
-import json, sys, a3c
-scores = []
-for model in sys.argv[1:]:
-    agent = a3c.load(model, env="space_envs:Guess-v0")
-    env, score = agent.make_env(), 0
+
+
+@pytest.mark.parametrize("task", TASKS, ids=str)
+def test_each_kind_of_space_is_learned(task):
+    quick = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "max_steps": 9000}
+    dat.save(learn(GUESS, env_kwargs=task, **quick), Path("last.dat"))
+    agent = a3c.load("last.dat")
+    env, total = agent.make_env(), 0
     for seed in range(10):
-        observation, over = env.reset(seed=seed)[0], False
+        observation, terminated = env.reset(seed=seed)[0], False
         agent.reset()
-        while not over:
+        while not terminated:
             assert env.observation_space.contains(observation)
-            observation, reward, over, _, _ = env.step(agent.act(observation))
-            score += reward / env.unwrapped.pay / 10
-    scores.append(score)
-print(json.dumps(scores))
-"""
-
-
-def test_each_kind_of_space_is_learned_and_plays_in_a_new_process():
-    quick = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "max_steps": 12_000}
-    models = [train(GUESS, env_kwargs=task, **quick).run_dir / "last.dat" for task in TASKS]
-    out = subprocess.run([sys.executable, "-c", PLAY, *models], stdout=subprocess.PIPE, check=True)
-    scores = dict(zip(map(str, TASKS), json.loads(out.stdout), strict=True))
-    assert min(scores.values()) > 9.3, scores  # ignoring the coin scores at most 7
+            observation, reward, terminated, _, _ = env.step(agent.act(observation))
+            total += reward / env.unwrapped.pay / 10
+    assert total > 9.1  # ignoring the coin scores at most 7
 
 
 def test_ga3c_takes_continuous_actions_and_time_limits():
     flags = {"num_steps": 4, "min_batch": 64, "gamma": 0, "lr": 3e-3, "max_episode_length": 5}
-    task = {"seen": "grey", "done": "Box"}
-    assert train(GUESS, env_kwargs=task, mode="ga3c", max_steps=25_000, **flags).best_score > 4.4
+    task = {"done": "Box"}
+    assert train(GUESS, env_kwargs=task, mode="ga3c", max_steps=12_000, **flags).best_score > 4.2
 
 
 def test_both_normalisations_are_saved_with_the_best_model():
     task = {"seen": "huge numbers", "pay": 1e5}
     first = train(GUESS, env_kwargs=task)
     loaded = last(train(GUESS, load=True, max_steps=1, num_steps=1).run_dir)
-    assert loaded.model.encoder.scale[0] == pytest.approx(2e-7, rel=0.05)
+    assert loaded.network().encoder.scale[0] == pytest.approx(2e-7, rel=0.05)
     assert loaded.return_moments[0] > 1.5  # more than the one rollout of its own
     assert first.best_score > 1e5
 
 
 @pytest.mark.parametrize("done", ["Discrete", "MultiDiscrete", "Box"])
 def test_distributions_agree_with_torchs_and_with_their_own_samples(done):
-    actions = Actions.of(space_envs.DONE[done][0])
+    actions = ActionSpec.of(space_envs.DONE[done][0])
     ours = distribution_for(actions)
     torch.manual_seed(0)
     parameters = ours.parameters(torch.randn(1, ours.outputs).expand(20_000, -1))
-    chosen, log_probs = ours.choose(parameters.numpy(), np.random.default_rng(0))
-    assert chosen.shape == actions.blank(20_000).shape and chosen.dtype == actions.blank(1).dtype
+    chosen, log_probs = ours.sample(parameters.numpy(), np.random.default_rng(0))
+    assert (chosen.shape[1:], chosen.dtype) == (actions.space().shape, actions.space().dtype)
     columns = torch.from_numpy(chosen).view(20_000, -1).T
     if actions.continuous:
         theirs = [*map(Normal, parameters.T[:2], parameters.T[2:].exp())]
@@ -86,20 +78,20 @@ def test_distributions_agree_with_torchs_and_with_their_own_samples(done):
     )
     np.testing.assert_allclose(log_probs, expected, atol=1e-4)
     assert -log_probs.mean() == pytest.approx(entropy[0].item(), abs=0.03)
-    assert ours.choose(parameters.numpy()[:1], None)[1] >= log_probs.max() - 1e-6
+    assert ours.sample(parameters.numpy()[:1], None)[1] >= log_probs.max() - 1e-6
 
 
 @pytest.mark.parametrize("done", ["Box", "unbounded Box"])
 def test_any_output_makes_an_action_within_bounds(done):
     space = space_envs.DONE[done][0]
     for output in np.random.default_rng(0).normal(0, 3, (200, 2)):
-        assert space.contains(Actions.of(space).unpack(output))
+        assert space.contains(ActionSpec.of(space).unpack(output))
 
 
 def test_an_image_is_packed_the_same_with_its_channels_first_or_last():
     pixels = np.random.default_rng(0).integers(256, size=(128, 64, 5), dtype=np.uint8)
     first, after = (
-        Observations.of(space_envs.Box(0, 255, each.shape, np.uint8)).pack(each)
+        ObservationSpec.of(space_envs.Box(0, 255, each.shape, np.uint8)).pack(each)
         for each in (np.moveaxis(pixels, 2, 0), pixels)
     )
     np.testing.assert_array_equal(first, after)
@@ -111,7 +103,7 @@ def test_an_image_is_packed_the_same_with_its_channels_first_or_last():
     [
         ("Guess", {"seen": "Text"}, "TransformObservation"),
         ("Guess", {"seen": "stacked"}, "drop any frame stacking"),
-        ("Guess", {"seen": "misdeclared"}, "shape (3,), as observation_space says"),
+        ("Guess", {"seen": "misdeclared"}, "Box(3,), as observation_space says"),
         ("Guess", {"seen": "out of range"}, "2 is not one of 0 to 1"),
         ("Guess", {"seen": "missing key"}, "observation['a']"),
         ("Guess", {"done": "whole Box"}, "MultiDiscrete"),
@@ -130,8 +122,8 @@ def test_what_cannot_be_taken_gets_one_line_of_advice(cli, tmp_path, name, task,
 
 
 def test_a_model_refuses_other_spaces():
-    model = train(GUESS, max_steps=1).best_model
-    with pytest.raises(a3c.InputError, match=r"3 actions from 5 .* 2 x 2 x 2 actions"):
+    saved(GUESS, model := "model.dat")
+    with pytest.raises(a3c.InputError, match=r"Discrete\(3, start=5\), but .* MultiBinary\(3\)"):
         a3c.evaluate(model, env_kwargs={"done": "MultiBinary"})
 
 

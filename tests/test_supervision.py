@@ -12,9 +12,10 @@ import pytest
 import torch
 from helpers import RUN, STEERED, last, pids, records_of, steer, train_while, wait_for
 
+from a3c.runtime import launch
+
 pytestmark = [
     pytest.mark.processes,
-    pytest.mark.usefixtures("start_method"),
     pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals"),
 ]
 
@@ -82,7 +83,7 @@ def test_workers_have_one_thread_whatever_the_caller_has_done(monkeypatch):
         torch.set_num_threads(1)
 
 
-def test_the_death_of_the_forkserver_is_survived(start_method):
+def test_the_death_of_the_forkserver_is_survived():
     def script():
         wait_for(lambda: records_of(RUN, "eval"))
         psutil.Process(pids(0)[0]).parent().kill()
@@ -91,6 +92,6 @@ def test_the_death_of_the_forkserver_is_survived(start_method):
         os.kill(pids(0)[0], signal.SIGKILL)
         seen_by(wait_for(lambda: pids(0)[1:])[0])
 
-    if start_method != "forkserver":
+    if launch.start_method() != "forkserver":
         pytest.skip("there is no forkserver")
     assert train_while(script).best_score is not None

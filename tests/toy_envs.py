@@ -59,7 +59,7 @@ class Endless(Toy):
         self.ends_at, self.render_mode = ends_at, render_mode
 
     def render(self):
-        return np.full((32, 32, 3), self.t % 256, np.uint8)
+        return np.full((96, 96, 3), self.t % 256, np.uint8)
 
     def observe(self):
         return self.np_random.random(2, np.float32)

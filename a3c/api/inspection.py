@@ -7,12 +7,12 @@ from contextlib import ExitStack, suppress
 import gymnasium as gym
 
 from a3c.envs.boundary import EnvError
-from a3c.envs.packed import Packed
+from a3c.envs.gym_env import Env
+from a3c.envs.packed import PackedEnv
 from a3c.envs.probe import episode_length
-from a3c.envs.task import Env
 from a3c.errors import InputError
 from a3c.runtime.environments import too_many_copies
-from a3c.runtime.streams import global_generators
+from a3c.runtime.seeding import global_generators
 
 _COMPARED_STEPS, _COMPARED_SECONDS = 20, 0.5
 _NORMALISING = {
@@ -36,7 +36,7 @@ def refuse_normalising_wrappers(env: Env) -> None:
         env = env.env
 
 
-def refuse_copies_that_interfere(env: Packed, make: Callable[[], Packed]) -> None:
+def refuse_copies_that_interfere(env: PackedEnv, make: Callable[[], PackedEnv]) -> None:
     """A worker steps many copies in turn, so a second one must not disturb the first."""
     with ExitStack() as stack:
         try:
@@ -57,7 +57,9 @@ def refuse_copies_that_interfere(env: Packed, make: Callable[[], Packed]) -> Non
             )
 
 
-def independent_copies(make: Callable[[], Packed], most: int, stack: ExitStack) -> list[Packed]:
+def independent_copies(
+    make: Callable[[], PackedEnv], most: int, stack: ExitStack
+) -> list[PackedEnv]:
     """As many as can play side by side in this process, up to `most`. `stack` closes them."""
     envs = [stack.enter_context(make())]
     with suppress(EnvError):
@@ -71,7 +73,7 @@ def independent_copies(make: Callable[[], Packed], most: int, stack: ExitStack) 
     return envs
 
 
-def fallback_cap(env: Packed, episodes_end: bool) -> tuple[int, str | None]:
+def fallback_cap(env: PackedEnv, episodes_end: bool) -> tuple[int, str | None]:
     """A limit for an environment with none, far beyond any episode that ends by itself; and a
     warning if it is a guess. `episodes_end` says that a short trial has seen one end."""
     if episodes_end:
@@ -87,7 +89,7 @@ def fallback_cap(env: Packed, episodes_end: bool) -> tuple[int, str | None]:
     )
 
 
-def _interfere(env: Packed, other: Packed) -> bool:
+def _interfere(env: PackedEnv, other: PackedEnv) -> bool:
     """Whether a seeded episode always goes one way alone, and another way beside a second copy."""
     if env.observations.atari:
         return False
@@ -104,7 +106,7 @@ def _interfere(env: Packed, other: Packed) -> bool:
 
 
 def _trace(
-    env: Packed, beside: Packed | None, actions: list[object], deadline: float | None = None
+    env: PackedEnv, beside: PackedEnv | None, actions: list[object], deadline: float | None = None
 ) -> list[tuple[bytes, str, bool]]:
     steps = []
     with global_generators(0):

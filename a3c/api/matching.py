@@ -1,76 +1,60 @@
 """Pairing a model with an environment, and saying so when they do not belong together."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from a3c.envs.boundary import guarded
-from a3c.envs.crops import crop_for
+from a3c.envs.config import EnvConfig
 from a3c.envs.ids import atari_id, names_a_function
-from a3c.envs.packed import Packed
-from a3c.envs.task import Task
+from a3c.envs.packed import PackedEnv
 from a3c.errors import InputError
-from a3c.learning.network import Architecture
 from a3c.runs.checkpoint import Checkpoint
-from a3c.runtime.streams import global_generators
+from a3c.runtime.seeding import global_generators
 from a3c.settings import Settings
 
 
-def architecture_for(env: Packed, preset: str, core: str, hidden_size: int) -> Architecture:
-    return Architecture(preset, env.observations, env.actions, core, hidden_size)
-
-
-def adapt(
-    task: Task,
-    *,
-    env: str | None = None,
-    env_kwargs: dict[str, Any] | None = None,
-    env_config: str | None = None,
-    skip_rate: int | None = None,
-    max_episode_length: int | None = None,
-) -> Task:
-    """A model's own task, with the changes that the user asked for."""
-    if env and not names_a_function(env) and _game(env) != _game(task.id):
+def adapt(config: EnvConfig, flags: Mapping[str, Any]) -> EnvConfig:
+    """A model's own environment, with the changes that the user asked for."""
+    env, kwargs, crops = flags["env"], flags["env_kwargs"], flags["env_config"]
+    if env and not names_a_function(env) and _game(env) != _game(config.id):
         raise InputError(
-            f"The model was trained on {task.id}, and cannot play {env}. Drop --env, or take "
+            f"The model was trained on {config.id}, and cannot play {env}. Drop --env, or take "
             "another model."
         )
-    task = replace(
-        task,
-        id=env or task.id,
-        kwargs=task.kwargs if env_kwargs is None else env_kwargs,
-        skip_rate=skip_rate or task.skip_rate,
-        max_episode_length=max_episode_length or task.max_episode_length,
+    config = replace(
+        config,
+        id=env or config.id,
+        kwargs=config.kwargs if kwargs is None else kwargs,
+        skip_rate=flags["skip_rate"] or config.skip_rate,
+        max_episode_length=flags["max_episode_length"] or config.max_episode_length,
     )
-    if env_config and (rules := task.rules):
-        preset = "fast" if task.frames == "fast" else "classic"
-        return replace(task, crop=crop_for(rules.game, preset, env_config))
-    return task
+    return config.with_crop(crops) if crops else config
 
 
-def check_fit(saved: Checkpoint, path: Path, patience: float = Settings.hang_timeout) -> None:
-    with guarded(saved.task.id, patience), global_generators(0), saved.task.maker()() as env:
+def check_fit(saved: Checkpoint, path: Path, timeout: float = Settings.hang_timeout) -> None:
+    with guarded(saved.env.id, timeout), global_generators(0), saved.env_factory()() as env:
         check_spaces(saved, path, env)
 
 
-def check_spaces(saved: Checkpoint, path: Path, env: Packed) -> None:
-    has = saved.model.architecture
-    needs = architecture_for(env, has.preset, has.core, has.hidden_size)
-    if has != needs:
+def check_spaces(saved: Checkpoint, path: Path, env: PackedEnv) -> None:
+    spec = saved.spec
+    if (spec.observations, spec.actions) != (env.observations, env.actions):
         raise InputError(
-            f"{path} is for {has.actions} and {has.observations}, "
-            f"but {saved.task.id} has {needs.actions} and {needs.observations}."
+            f"{path} is for observations {spec.observations} and actions {spec.actions}, "
+            f"but {saved.env.id} has {env.observations} and {env.actions}."
         )
 
 
-def skip_warning(task: Task) -> str | None:
+def skip_warning(config: EnvConfig) -> str | None:
     """What to tell someone who gave --skip-rate, if it cannot apply."""
-    rules = task.rules
-    if rules and not rules.own_skip:
+    atari = config.atari
+    if atari and not atari.own_skip:
         return None
-    why = "has a frame skip of its own" if rules else "is not an Atari game"
-    return f"--skip-rate has no effect: {task.id} {why}. It is for NoFrameskip ids."
+    why = "has a frame skip of its own" if atari else "is not an Atari game"
+    return f"--skip-rate has no effect: {config.id} {why}. It is for NoFrameskip ids."
 
 
 def _game(env_id: str) -> str:

@@ -1,4 +1,4 @@
-"""`train`: plan a run, start its jobs, and see it through."""
+"""`train`: plan a run, start its jobs, and supervise them until it ends."""
 
 import functools
 import os
@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from a3c.api.agreement import agree
-from a3c.api.plan import Plan, find_run, new_run, resumed_run
+from a3c.api.handshake import handshake
+from a3c.api.plan import Plan, find_run, new_run, resolve_settings, resumed_run
 from a3c.envs.functions import id_for
+from a3c.envs.gym_env import Env
 from a3c.envs.ids import canonical, file_stem
-from a3c.envs.task import Env
 from a3c.errors import InputError
-from a3c.modes import JOBS, cluster
-from a3c.runs import checkpoint
+from a3c.modes import MODES, cluster
+from a3c.runs import dat
 from a3c.runs.files import make_writable_folder, replace_file
 from a3c.runs.folder import RunFolder
-from a3c.runs.prose import count, notice
+from a3c.runs.formatting import count, notice
 from a3c.runs.recorder import Recorder
 from a3c.runtime import evaluator, machine, torchrun
 from a3c.runtime.follower import follow
@@ -70,16 +70,18 @@ def train(
     typed = parse({**flags, "env": id_for(env)})
     from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else Stored({})
     from_file.values.pop("run_name", None)
-    place = torchrun.place()
+    info = torchrun.dist_info()
 
     with ExitStack() as stack:
         stack.enter_context(machine.one_thread())
         stack.enter_context(torchrun.training())
         prepare = functools.partial(_prepare, typed, from_file, resume, stack)
-        given = from_file.changed_by(typed).values
-        plan = agree(place, given, prepare) if place.machines > 1 else prepare()
+        if info.machines > 1:
+            plan = handshake(info, lambda: resolve_settings(typed, from_file), prepare)
+        else:
+            plan = prepare()
         request = stack.enter_context(stop_requests())
-        if place.rank:
+        if info.rank:
             folder, summary = RunFolder(Path()), _follow(plan, request)
         else:
             folder = plan.resumed or _new_folder(plan, stack)
@@ -96,9 +98,7 @@ def _prepare(typed: dict[str, Any], from_file: Stored, resume: Resume, stack: Ex
         stack.enter_context(folder.held())
         plan = resumed_run(_edits(from_file, folder) | typed, folder)
     else:
-        stored = from_file.changed_by(typed)
-        plan = new_run(stored.values, typed)
-        plan.derived, settings = plan.derived | stored.derived, plan.settings
+        settings = (plan := new_run(typed, from_file)).settings
         if settings.run_name:
             _refuse_if_begun(RunFolder.named(settings.log_dir, settings.env, settings.run_name))
     make_writable_folder(Path(plan.settings.save_model_dir), "--save-model-dir")
@@ -133,16 +133,18 @@ def _refuse_if_begun(folder: RunFolder) -> None:
 def _supervisor(plan: Plan, shared: Shared, scratch: Path, *more: Job) -> Supervisor:
     settings, cores = plan.settings, machine.usable_cores()
     jobs = [cluster.job(shared, plan.launch)] if plan.launch else []
-    jobs += [*JOBS[settings.mode](shared, plan.devices, cores), *more]
+    jobs += [*MODES[settings.mode].jobs(shared, plan.devices, cores), *more]
     # Where many workers share a core, each waits its turn for that much longer.
     timeout = settings.hang_timeout * max(1, settings.workers / cores / 8)
-    return Supervisor(jobs, scratch, timeout, plan.slowest_call)
+    return Supervisor(jobs, scratch, timeout, plan.start.slowest_call)
 
 
 def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
-    shared, workers = Shared(plan.settings, plan.start), count(plan.settings.workers, "worker")
+    shared = Shared(plan.settings, plan.start.checkpoint)
+    workers = count(plan.settings.workers, "worker")
     print(
-        f"This is machine {shared.place.rank}, with {workers}. Machine 0 has the logs.", flush=True
+        f"This is machine {shared.dist_info.rank}, with {workers}. Machine 0 has the logs.",
+        flush=True,
     )
     for code, message in plan.warnings.items():
         print(notice({"kind": "warning", "code": code, "message": message}), file=sys.stderr)
@@ -152,33 +154,37 @@ def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
 
 
 def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -> dict[str, Any]:
-    settings, start, cores = plan.settings, plan.start, machine.usable_cores()
+    settings, start, cores = plan.settings, plan.start.checkpoint, machine.usable_cores()
     shared = Shared(settings, start)
-    folder.write_settings(settings, plan.derived)
+    folder.write_settings(settings)
     # Saved before the first record, so that any run that has begun can be resumed.
-    checkpoint.save(shared.full_snapshot(start.model, start.task), folder.last)
+    dat.save(shared.full_snapshot(shared.local_model(), start.env), folder.last)
     folder.summary.unlink(missing_ok=True)
 
-    judge = functools.partial(evaluator.run, shared, folder, plan.devices[-1], cores)
-    supervisor = _supervisor(plan, shared, folder.path / ".stacks", Job(evaluator.NAME, judge))
+    evaluate = functools.partial(
+        evaluator.run, shared, folder, plan.devices[-1], cores, evaluator.LEAST_BUDGET
+    )
+    supervisor = _supervisor(plan, shared, folder.path / ".stacks", Job(evaluator.NAME, evaluate))
 
     stem = file_stem(settings.env)
     log_dir = folder.path.parents[1] if folder.path.parent.name == stem else folder.path.parent
     with closing(Recorder(folder, log_dir / f"{stem}_log", start.step)) as recorder:
-        monitor = Monitor(shared, start, folder, recorder, supervisor, request)
+        monitor = Monitor(
+            shared, start, folder, recorder, supervisor, request, MODES[settings.mode].metrics
+        )
         monitor.record(
             "event",
             event="run_started",
-            **start.task.facts(shared.architecture.observations, shared.architecture.actions),
+            **start.env.facts(shared.spec.observations, shared.spec.actions),
             **{key: getattr(settings, key) for key in ("preset", "mode", "seed", "workers")},
             envs_per_worker=settings.envs_per_worker,
-            machines=shared.place.machines,
+            machines=shared.dist_info.machines,
             devices=list(dict.fromkeys(plan.devices)),
             parameters=len(shared.weights),
-            untrained_score=plan.untrained_score,
+            untrained_score=plan.start.random_return,
             schedule_ends_at=settings.schedule_ends_at,
             resumed=plan.resumed is not None,
-            loaded=plan.loaded and str(plan.loaded),
+            loaded=plan.start.loaded and str(plan.start.loaded),
             folder=str(folder.path),
         )
         for code, message in plan.warnings.items():

@@ -19,7 +19,7 @@ _SETTINGS = (
 
 @click.command(cls=Command, context_settings=CONTEXT)
 @click.argument("run", required=False)
-@flags({name: OPTIONS[name] for name in _SETTINGS})
+@flags({name: OPTIONS[name] for name in _SETTINGS}, {})
 def doctor(run: str | None, **typed: Any) -> None:
     """Say why a run is not learning, or check an environment before training.
 
@@ -28,10 +28,10 @@ def doctor(run: str | None, **typed: Any) -> None:
     sizes, and prints the fastest command.
     """
     if parse(typed) and run:
-        raise InputError("Give either a RUN to look back on, or --env and its flags to check.")
+        raise InputError("Give either a RUN to diagnose, or --env and its flags to check.")
 
-    from a3c.api import checkup
+    from a3c.api.doctor import check_environment, check_run
 
     path = run and Path(PATH.read(run, "RUN"))
-    for line in checkup.check_run(path) if path else checkup.check_environment(typed):
+    for line in check_run(path) if path else check_environment(typed):
         click.echo(line)

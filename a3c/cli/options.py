@@ -10,23 +10,35 @@ import click
 from a3c.errors import InputError
 from a3c.settings import flag
 from a3c.settings.fields import Option
-from a3c.settings.kinds import BOOL
+from a3c.settings.kinds import BOOL, Kind
+from a3c.settings.presets import Context, defaults
 
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
-def flags(options: Mapping[str, Option]) -> Callable[[Any], Any]:
-    """Each arrives as the text that was typed, or as None: the settings do the checking."""
+class Flag(click.Option):
+    """Its value is the text that was typed, or None: the settings do the checking."""
+
+    def __init__(self, declarations: list[str], *, kind: Kind, topic: str, **more: Any) -> None:
+        bare: dict[str, Any] = {"is_flag": False, "flag_value": "True"} if kind.bare else {}
+        super().__init__(declarations, metavar=kind.metavar, **bare, **more)
+        self.kind, self.topic = kind, topic
+
+
+def flags(options: Mapping[str, Option], topics: Mapping[str, str]) -> Callable[[Any], Any]:
+    """`topics` names the sections of --help, by their first settings."""
 
     def decorate(function: Any) -> Any:
-        for name, option in reversed(list(options.items())):
-            bare: dict[str, Any] = {"is_flag": False, "flag_value": "True"}
-            function = click.option(
-                *filter(None, (option.short, flag(name), name)),
-                metavar=option.kind.metavar,
-                help=option.help + _default(name, option),
-                **(bare if option.kind.bare else {}),
-            )(function)
+        decorators, topic = [], "Options"
+        for name, option in options.items():
+            topic, text = topics.get(name, topic), option.help + _default(name, option)
+            if option.short is not None:
+                names = filter(None, (option.short, flag(name), name))
+                decorators += [
+                    click.option(*names, cls=Flag, kind=option.kind, topic=topic, help=text)
+                ]
+        for decorator in reversed(decorators):
+            function = decorator(function)
         return function
 
     return decorate
@@ -37,11 +49,12 @@ class Command(click.Command):
     unambiguous prefix, such as `--worker`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        many = {name for param in self.params if param.metavar == "N..." for name in param.opts}
+        kinds = {name: p.kind for p in self.params if isinstance(p, Flag) for name in p.opts}
+        many = {name for name, kind in kinds.items() if kind.many}
+        bools = {name for name, kind in kinds.items() if kind.bare}
         takes_model = any(param.name == "model" for param in self.params)
-        bools = {name for param in self.params if param.metavar == "[BOOL]" for name in param.opts}
-        joined: list[str] = []
         known = {name for param in self.get_params(ctx) for name in param.opts}
+        joined: list[str] = []
         for word in (_completed(word, known) for word in args):
             has_value = len(joined) > 1 and joined[-2] in many
             attached = joined and "=" in joined[-1] and joined[-1].partition("=")[0] in many
@@ -53,8 +66,17 @@ class Command(click.Command):
                 joined.append(word)
         return super().parse_args(ctx, joined)
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if row := param.get_help_record(ctx):
+                sections.setdefault(getattr(param, "topic", "Other"), []).append(row)
+        for topic, rows in sections.items():
+            with formatter.section(topic):
+                formatter.write_dl(rows)
 
-def way_of_playing(greedy: bool, sample: str | bool | None) -> str | bool | None:
+
+def sample_setting(greedy: bool, sample: str | bool | None) -> str | bool | None:
     """The setting `sample`, from the two flags."""
     if greedy and sample and BOOL.read(sample, "--sample"):
         raise InputError("Choose one of --greedy and --sample.")
@@ -76,5 +98,9 @@ def _default(name: str, option: Option) -> str:
         return "  [default: one for each usable core]"
     if option.default is None:
         return ""
-    value = option.default[0] if option.kind.many else option.default
-    return f"  [default: {value}]"
+    atari, other = (
+        defaults({}, Context(each, 2)).get(name, option.default) for each in (True, False)
+    )
+    if atari != other:
+        return f"  [default: {atari} on Atari, {other} elsewhere]"
+    return f"  [default: {atari[0] if option.kind.many else atari}]"

@@ -16,11 +16,11 @@ from a3c.settings.kinds import PATH
     type=click.Choice(["train", "eval"], case_sensitive=False),
     default="train",
     show_default=True,
-    help="The workers' own games, or the evaluator's.",
+    help="Plot the returns of training episodes, or of evaluations.",
 )
 @click.option("--health", is_flag=True, help="Add entropy, losses, speed and the like.")
 def plot(runs: tuple[str, ...], output: str, score: str, health: bool) -> None:
-    """Draw the score against steps and time, also while a run is going.
+    """Draw the return against steps and time, also while a run is going.
 
     RUN is a run's folder, or logs/<Env> for all the runs there. Runs that differ only in seed
     make one curve: their mean, in a band from the lowest to the highest.

@@ -7,16 +7,17 @@ from typing import Any
 
 import click
 
-from a3c.cli.options import CONTEXT, Command, flags, way_of_playing
+from a3c.cli.options import CONTEXT, Command, flags, sample_setting
 from a3c.runtime import launch
 from a3c.settings import OPTIONS, parse
+from a3c.settings.fields import TOPICS
 from a3c.version import __version__
 
 _LATEST = "\0"  # what a bare --resume stands for: no path can be this
 
 
 @click.command(cls=Command, context_settings=CONTEXT)
-@flags(OPTIONS)
+@flags(OPTIONS, TOPICS)
 @click.option(
     "--resume",
     metavar="[RUN]",
@@ -30,16 +31,16 @@ _LATEST = "\0"  # what a bare --resume stands for: no path can be this
 def train(resume: str | None, settings: str | None, greedy: bool, **typed: Any) -> None:
     """Train an A3C agent until Ctrl-C or a budget.
 
-    The defaults shown are those of the fast preset on Atari with two workers; a run's
-    settings.json has its own.
+    The defaults shown are those of the fast preset with two workers. Some follow --workers, and a
+    run's settings.json has its own.
 
     \b
     Other commands, each with its own --help:
-      eval    Play games with a saved model, and watch them.
+      eval    Play episodes with a saved model, and watch them.
       doctor  Check an environment before training, or say why a run is not learning.
       plot    Draw learning curves.
     """
-    typed["sample"] = way_of_playing(greedy, typed["sample"])
+    typed["sample"] = sample_setting(greedy, typed["sample"])
     parse(typed)  # refuse a bad value now, and not after torch has loaded
     if "torch" not in sys.modules:  # from a thread, because a blocked pipe must not stop the run
         line = b"Starting: loading torch, and then trying the environment.\n"

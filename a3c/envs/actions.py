@@ -1,7 +1,6 @@
 """Any action space, as plain data; and the way from a network's action to the environment's."""
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +15,7 @@ _MOST_OUTPUTS = 100_000
 
 
 @dataclass(frozen=True)
-class Actions:
+class ActionSpec:
     """The network counts choices from 0, and takes a Box to run from -1 to 1."""
 
     kind: str  # the name of Gymnasium's space
@@ -26,11 +25,11 @@ class Actions:
     dtype: str = "int64"
 
     @classmethod
-    def discrete(cls, count: int, start: int = 0) -> "Actions":
+    def discrete(cls, count: int, start: int = 0) -> "ActionSpec":
         return cls("Discrete", (start,), (start + count - 1,))
 
     @classmethod
-    def of(cls, space: spaces.Space[Any]) -> "Actions":
+    def of(cls, space: spaces.Space[Any]) -> "ActionSpec":
         kind, low, high = _bounds(space)
         flat = (np.broadcast_to(bound, space.shape or ()).ravel().tolist() for bound in (low, high))
         low, high = map(tuple, flat)
@@ -63,11 +62,6 @@ class Actions:
             return spaces.Discrete(self.outputs)
         return spaces.MultiDiscrete(self.counts)
 
-    def blank(self, batch: int) -> Array:
-        """What stands for the previous actions when a game starts."""
-        shape = (batch,) if self.kind == "Discrete" else (batch, len(self.low))
-        return np.zeros(shape, np.float32 if self.continuous else np.int64)
-
     def unpack(self, action: Any) -> Any:
         """The environment's form of an action, always within its space."""
         if self.kind == "Discrete":
@@ -85,12 +79,12 @@ class Actions:
         return low, high, centre, np.where(bounded, (high - low) / 2, 1)
 
     def __str__(self) -> str:
-        if not self.continuous:
-            first = f" from {self.low[0]}" if self.kind == "Discrete" and self.low[0] else ""
-            return f"{' x '.join(map(str, self.counts))} actions{first}"
-        count, low, high = math.prod(self.shape), min(self.low), max(self.high)
-        bounds = f" in [{low:g}, {high:g}]" if max(-low, high) < _NO_BOUND else ""
-        return f"{count} continuous {'action' if count == 1 else 'actions'}{bounds}"
+        if self.continuous:
+            low, high = min(self.low), max(self.high)
+            return f"Box{self.shape}" + (f" in [{low:g}, {high:g}]" * (max(-low, high) < _NO_BOUND))
+        if self.kind == "Discrete":
+            return f"Discrete({self.outputs}{f', start={self.low[0]}' if self.low[0] else ''})"
+        return f"{self.kind}({len(self.low) if self.kind == 'MultiBinary' else self.counts})"
 
 
 def _bounds(space: spaces.Space[Any]) -> tuple[str, Any, Any]:

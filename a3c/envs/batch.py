@@ -2,80 +2,69 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from a3c.arrays import Array
-from a3c.envs.packed import Packed
-
-
-class StepArrays(NamedTuple):
-    """Where one step of B environments goes. Each array's first axis is B."""
-
-    observations: Array  # after an episode's end, the first of the next episode
-    rewards: Array
-    terminated: Array  # nothing follows: the game is over, or a life is lost
-    truncated: Array  # a time limit cut the game off
-    final_observations: Array  # written only where truncated
+from a3c.arrays import Array, Arrays
+from a3c.envs.packed import PackedEnv
 
 
 class EnvBatch:
     def __init__(
         self,
-        envs: Sequence[Packed],
+        envs: Sequence[PackedEnv],
         rng: np.random.Generator,
-        warm_up: int = 0,
+        random_steps: int = 0,
         on_call: Callable[[], object] = lambda: None,
     ) -> None:
-        """Each environment first takes up to `warm_up` random steps, so that they differ.
-        `on_call` is called before each step and reset of each one, since they may be slow."""
+        """Each environment first takes up to `random_steps`, so that they differ. `on_call` is
+        called before each step and reset of each one, since they may be slow."""
         self.envs, self.actions, self._on_call = envs, envs[0].actions, on_call
-        self._scores = [0.0] * len(envs)
+        self._returns = [0.0] * len(envs)
         self._lengths = [0] * len(envs)
         self._finished: list[tuple[float, int]] = []
         self.first_observations = np.stack(
-            [self._start(index, rng, warm_up) for index in range(len(envs))]
+            [self._start(index, rng, random_steps) for index in range(len(envs))]
         )
 
-    def step(self, actions: Array, out: StepArrays, first: int = 0) -> None:
-        """Step as many environments as there are actions, from the `first` on."""
+    def step(self, actions: Array, out: Arrays, first: int = 0) -> None:
+        """Step as many environments as there are actions, from the `first` on. Each writes a row
+        of `out`, under the names in learning/rollout.py."""
         for row, action in enumerate(actions.tolist() if actions.ndim == 1 else actions):
             index = first + row
             self._on_call()
-            observation, reward, over, cut, info = self.envs[index].step(action)
-            terminated = over or info.get("life_lost", False)
-            out.rewards[row] = reward
-            out.terminated[row] = terminated
-            out.truncated[row] = cut and not terminated
-            self._scores[index] += float(reward)
+            observation, reward, terminated, truncated, info = self.envs[index].step(action)
+            terminal = terminated or info.get("life_lost", False)
+            out["reward"][row], out["terminated"][row] = reward, terminal
+            out["truncated"][row] = truncated and not terminal
+            self._returns[index] += float(reward)
             self._lengths[index] += 1
-            if cut:
-                out.final_observations[row] = observation
-            if over or cut:
-                if math.isfinite(self._scores[index]) and "failed" not in info:
-                    self._finished.append((self._scores[index], self._lengths[index]))
-                observation = self._restart(index)
-            out.observations[row] = observation
+            if truncated:
+                out["final_observation"][row] = observation
+            if terminated or truncated:
+                if math.isfinite(self._returns[index]) and "failed" not in info:
+                    self._finished.append((self._returns[index], self._lengths[index]))
+                observation = self._reset(index)
+            out["observation"][row] = observation
 
     def take_finished(self) -> list[tuple[float, int]]:
-        """The score and length of each game that has ended since the last call."""
+        """The return and length of each episode that has ended since the last call."""
         finished, self._finished = self._finished, []
         return finished
 
-    def _start(self, index: int, rng: np.random.Generator, warm_up: int) -> Array:
+    def _start(self, index: int, rng: np.random.Generator, random_steps: int) -> Array:
         env = self.envs[index]
-        observation = self._restart(index, seed=int(rng.integers(2**31)))
+        observation = self._reset(index, seed=int(rng.integers(2**31)))
         env.action_space.seed(int(rng.integers(2**31)))
-        for _ in range(rng.integers(warm_up + 1)):
-            observation, reward, over, cut, _ = env.step(env.action_space.sample())
-            self._scores[index] += float(reward)
+        for _ in range(rng.integers(random_steps + 1)):
+            observation, reward, terminated, truncated, _ = env.step(env.action_space.sample())
+            self._returns[index] += float(reward)
             self._lengths[index] += 1
-            if over or cut:
-                observation = self._restart(index)
+            if terminated or truncated:
+                observation = self._reset(index)
         return observation
 
-    def _restart(self, index: int, seed: int | None = None) -> Array:
+    def _reset(self, index: int, seed: int | None = None) -> Array:
         self._on_call()
-        self._scores[index], self._lengths[index] = 0.0, 0
+        self._returns[index], self._lengths[index] = 0.0, 0
         return np.asarray(self.envs[index].reset(seed=seed)[0])

@@ -52,17 +52,17 @@ class Boundary:
 
 
 @contextmanager
-def guarded(env_id: str, patience: float | None = None) -> Iterator[None]:
+def guarded(env_id: str, timeout: float | None = None) -> Iterator[None]:
     """Turn an exception into a RunError that says whose code raised it. No supervisor watches
-    this process, so after `patience` seconds also say where the environment is."""
+    this process, so after `timeout` seconds also say where the environment is."""
     caller = threading.get_ident()
 
     def report() -> None:
         stack = "".join(traceback.format_stack(sys._current_frames()[caller], limit=8))
         print(f"WARNING: {env_id} is slow to start, or hangs. It is at:\n{stack}", file=sys.stderr)
 
-    timer = threading.Timer(patience or 0, report)
-    if patience:
+    timer = threading.Timer(timeout or 0, report)
+    if timeout:
         timer.start()
     try:
         yield

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -81,25 +81,25 @@ class Part(NamedTuple):
 
     def __str__(self) -> str:
         if self.kind == "choices":
-            return f"a choice of {' x '.join(str(count) for _, count in self.ranges)}"
-        text = f"{'an image' if self.kind == 'image' else self.kind} of shape {self.shape}"
+            counts = [count for _, count in self.ranges]
+            return f"MultiDiscrete({counts})" if self.shape else f"Discrete({counts[0]})"
         if self.kind == "image" and math.prod(self.packed_shape) < math.prod(self.shape):
-            return text + " (shrunk to {}x{})".format(*self.packed_shape)
-        return text
+            return "image{} resized to {}x{}".format(self.shape, *self.packed_shape)
+        return f"{'image' if self.kind in ('image', 'frames') else 'Box'}{self.shape}"
 
 
 @dataclass(frozen=True)
-class Observations:
+class ObservationSpec:
     parts: tuple[Part, ...]  # in the order in which they are packed: numbers, choices, images
+    dtype: str = "float32"  # of a packed observation
 
     @classmethod
-    def of(cls, space: spaces.Space[Any], tables_as_images: bool = False) -> "Observations":
+    def of(cls, space: spaces.Space[Any]) -> "ObservationSpec":
         order = ["numbers", "choices", "image"]
-        parts = _parts(space, (), tables_as_images)
-        found = cls(tuple(sorted(parts, key=lambda part: order.index(part.kind))))
+        found = cls(tuple(sorted(_parts(space, ()), key=lambda part: order.index(part.kind))))
         count = found.size("numbers") + found.size("choices")
         if not count + found.size("image"):
-            raise InputError("The observation_space is empty, so there is nothing to see.")
+            raise InputError("The observation_space is empty.")
         if count > _MOST_NUMBERS:
             raise InputError(
                 f"An observation makes {count:,} inputs, and the limit is {_MOST_NUMBERS:,}. Each "
@@ -109,8 +109,15 @@ class Observations:
         return found
 
     @classmethod
-    def frames(cls, shape: tuple[int, ...]) -> "Observations":
-        return cls((Part("frames", shape),))
+    def frames(cls, shape: tuple[int, ...], dtype: str) -> "ObservationSpec":
+        return cls((Part("frames", shape),), dtype)
+
+    def for_space(self, space: spaces.Space[Any]) -> "ObservationSpec":
+        """A stored model keeps its own way of packing, as long as that fits the space."""
+        return self if _layout(self.parts) == _layout(_parts(space, ())) else self.of(space)
+
+    def same_space(self, other: "ObservationSpec") -> bool:
+        return _layout(self.parts) == _layout(other.parts)
 
     @property
     def atari(self) -> bool:
@@ -134,24 +141,26 @@ class Observations:
         return "; ".join(f"{_keys(part.path)} {part}".strip() for part in self.parts)
 
 
-def _parts(space: spaces.Space[Any], path: Path, tables_as_images: bool) -> Iterator[Part]:
+def _layout(parts: Iterable[Part]) -> set[Part]:
+    return {part._replace(kind="") for part in parts}
+
+
+def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
     if isinstance(space, spaces.Tuple):
         for index, inner in enumerate(space.spaces):
-            yield from _parts(inner, (*path, index), tables_as_images)
+            yield from _parts(inner, (*path, index))
     elif isinstance(space, spaces.Dict):
         for key in sorted(space.spaces, key=str):
             if type(key) not in (str, int):  # a checkpoint holds only plain values
                 raise InputError(f"{_name(path)} has the key {key!r:.80}. Use strings as keys.")
-            yield from _parts(space[key], (*path, key), tables_as_images)
+            yield from _parts(space[key], (*path, key))
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
         ranges = zip(np.ravel(space.start).tolist(), np.ravel(counts).tolist(), strict=True)
         yield Part("choices", np.shape(counts), path, tuple(ranges))
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         image = Part("image", tuple(map(int, space.shape)), path)
-        is_image = _is_shaped_like_an_image(image, space) and (
-            tables_as_images or _holds_pixels(image, space)
-        )
+        is_image = _is_shaped_like_an_image(image, space) and _holds_pixels(image, space)
         yield image if is_image else image._replace(kind="numbers")
     else:
         raise InputError(
@@ -165,7 +174,7 @@ def _is_shaped_like_an_image(part: Part, space: spaces.Box | spaces.MultiBinary)
     if len(part.shape) > 3 and max(part.shape) > _MOST_CHANNELS:
         raise InputError(
             f"{_name(part.path)} has the shape {part.shape}, and an image has at most three axes. "
-            "The agent has a memory, so drop any frame stacking; or join the stack to the channels."
+            "The policy is recurrent, so drop any frame stacking, or stack along the channels."
         )
     if len(part.shape) not in (2, 3):
         return False
@@ -179,7 +188,7 @@ def _is_shaped_like_an_image(part: Part, space: spaces.Box | spaces.MultiBinary)
 
 
 def _holds_pixels(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
-    """Pixels share a scale. In a table, one large column would then hide all the others."""
+    """Pixels share a scale. In a table, one large column would then make the others negligible."""
     if isinstance(space, spaces.MultiBinary):
         return True
     low, high = (-1, 1) if np.issubdtype(space.dtype, np.floating) else (-128, 255)

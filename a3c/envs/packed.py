@@ -7,29 +7,30 @@ import gymnasium as gym
 import numpy as np
 
 from a3c.arrays import Array
-from a3c.envs.actions import Actions
-from a3c.envs.atari import AtariEnv
+from a3c.envs.actions import ActionSpec
+from a3c.envs.atari.env import AtariEnv
 from a3c.envs.boundary import EnvError
-from a3c.envs.observations import Observations
+from a3c.envs.observations import ObservationSpec
 
 _MOST_FAILURES = 10  # episodes in a row
 
 
-class Packed(gym.Wrapper[Array, Any, Any, Any]):
+class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
     """Its `info` holds only a3c's own keys: `life_lost` on Atari, and `failed` where an exception
     has truncated the episode. An exception that keeps coming is raised."""
 
-    def __init__(self, env: gym.Env[Any, Any], *, tables_as_images: bool = False) -> None:
+    def __init__(self, env: gym.Env[Any, Any], describe: Callable[[Any], ObservationSpec]) -> None:
         super().__init__(env)
         self.on_error: Callable[[EnvError], object] = lambda error: None
-        self.actions = Actions.of(env.action_space)
+        self.actions = ActionSpec.of(env.action_space)
         self.action_space = self.actions.space()
         self._atari = isinstance(env.unwrapped, AtariEnv)
         self._failures = 0
         if self._atari:
-            self.observations = Observations.frames(env.observation_space.shape or ())
+            space = env.observation_space
+            self.observations = ObservationSpec.frames(space.shape or (), str(space.dtype))
         else:
-            self.observations = Observations.of(env.observation_space, tables_as_images)
+            self.observations = describe(env.observation_space)
             self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.observations.shape)
 
     @property

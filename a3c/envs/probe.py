@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from a3c.arrays import Array
-from a3c.envs.packed import Packed
+from a3c.envs.packed import PackedEnv
 
 MAX_SECONDS = 10  # a slow simulator should not hold up the start for minutes
 _MOST_BYTES = 32_000_000  # of observations
@@ -16,32 +16,32 @@ _MOST_BYTES = 32_000_000  # of observations
 class Sample(NamedTuple):
     observations: Array
     rewards: Array
-    scores: list[float]  # of the games that ended
+    returns: list[float]  # of the episodes that ended
 
     @property
-    def mean_score(self) -> float | None:
-        return sum(self.scores) / len(self.scores) if len(self.scores) >= 2 else None
+    def mean_return(self) -> float | None:
+        return sum(self.returns) / len(self.returns) if len(self.returns) >= 2 else None
 
 
-def play_randomly(env: Packed, seed: int, steps: int = 1000) -> Sample:
+def play_randomly(env: PackedEnv, seed: int, steps: int = 1000) -> Sample:
     deadline = time.monotonic() + MAX_SECONDS
     env.action_space.seed(seed)
-    observations, rewards, scores, score = [np.array(env.reset(seed=seed)[0])], [], [], 0.0
+    observations, rewards, returns, total = [np.array(env.reset(seed=seed)[0])], [], [], 0.0
     for _ in range(min(steps, _MOST_BYTES // observations[0].nbytes)):
         observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
-        score += float(reward)
+        total += float(reward)
         if terminated or truncated:
             if "failed" not in info:
-                scores.append(score)
-            observation, score = env.reset()[0], 0.0
+                returns.append(total)
+            observation, total = env.reset()[0], 0.0
         observations.append(np.array(observation))
         rewards.append(float(reward))
         if time.monotonic() > deadline:
             break
-    return Sample(np.stack(observations), np.array(rewards), scores)
+    return Sample(np.stack(observations), np.array(rewards), returns)
 
 
-def episode_length(env: Packed, most_steps: int, seconds: float) -> tuple[int, bool]:
+def episode_length(env: PackedEnv, most_steps: int, seconds: float) -> tuple[int, bool]:
     """How many steps of one random episode fit in the limits, and whether it ended. Stops early
     if the environment is too slow to take a tenth of `most_steps` in the time."""
     actions = itertools.cycle([env.action_space.sample() for _ in range(1009)])

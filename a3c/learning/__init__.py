@@ -1,4 +1,1 @@
-"""The mathematics: networks, rollouts, returns, the loss and the optimizer. No processes or files.
-
-Shapes are time-major throughout: T steps, B environments, A actions.
-"""
+"""Rollouts, objectives and optimizers. Nothing here starts a process or touches a file."""

@@ -1,4 +1,4 @@
-"""Adam, AMSGrad and RMSprop on one flat tensor, and the learning rate's schedule.
+"""Adam, AMSGrad, RMSprop and Muon on one flat tensor, and the learning rate schedule.
 
 The state is the caller's, so it can lie in shared memory. These are torch's functional
 optimizers: its classes keep state of their own, and import a compiler into every worker.
@@ -12,14 +12,15 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
-from a3c.learning.devices import OnDevice
-from a3c.learning.network import ActorCritic
-from a3c.learning.orthogonal import orthogonalised
-from a3c.settings import Settings, recipe_for
+from a3c.learning.cuda_graphs import CudaGraph
+from a3c.learning.muon import orthogonalise
+from a3c.models.layers import Tensors
+from a3c.models.network import Network
+from a3c.settings import Settings
 
 _DECAY_STEPS = 400_000
-_MOST_GAIN = 3.0  # in the rate, from having many machines
-_ORTHOGONAL_RMS = 0.5  # of an orthogonal step's entries, in units of the rate
+_MOST_GAIN = 3.0  # on the learning rate, from having many machines
+_MUON_RMS = 0.5  # of a Muon step's entries, in units of the learning rate
 
 
 def new_moments(settings: Settings, size: int) -> dict[str, Tensor]:
@@ -33,11 +34,10 @@ class Optimizer:
     """Steps `weights` along the gradient of a local model."""
 
     def __init__(
-        self, settings: Settings, model: ActorCritic, weights: Tensor, moments: dict[str, Tensor]
+        self, settings: Settings, model: Network, weights: Tensor, moments: dict[str, Tensor]
     ) -> None:
-        self.settings, self.recipe = settings, recipe_for(settings)
-        self.model, self.weights, self.moments = model, weights, moments
-        self._orthogonalise = OnDevice(self.orthogonalise, model.device)
+        self.settings, self.model, self.weights, self.moments = settings, model, weights, moments
+        self._muon_directions = CudaGraph(self.muon_directions, model.device)
         self._change = torch.empty_like(weights)
         self._matrix_changes = model.hidden_matrices(self._change)
 
@@ -48,17 +48,18 @@ class Optimizer:
             self._descend(self.weights, gradient, lr, earlier_updates)
             return
         self._descend(self._change.zero_(), gradient, lr, earlier_updates)
-        # The hidden matrices follow Adam's momentum instead, one step ahead and orthogonalised.
-        ahead = gradient.lerp(self.moments["mean"], self.recipe.adam_beta1)
-        directions = self._orthogonalise(ahead.numpy())
-        for change, direction in zip(self._matrix_changes, directions, strict=True):
-            length = lr * _ORTHOGONAL_RMS * math.sqrt(max(change.shape))
+        # The hidden matrices take Muon's step instead: Nesterov momentum, orthogonalised.
+        momentum = gradient.lerp(self.moments["mean"], self.settings.adam_beta1)
+        for name, direction in self._muon_directions({"momentum": momentum.numpy()}).items():
+            change = self._matrix_changes[name]
+            length = lr * _MUON_RMS * math.sqrt(max(change.shape))
             np.multiply(direction, -length, out=change.numpy())
         self.weights.add_(self._change)
 
-    def orthogonalise(self, flat: Tensor) -> list[Tensor]:
-        """The device's part."""
-        return [orthogonalised(matrix) for matrix in self.model.hidden_matrices(flat)]
+    def muon_directions(self, inputs: Tensors) -> Tensors:
+        """The part that runs on the device."""
+        matrices = self.model.hidden_matrices(inputs["momentum"])
+        return {name: orthogonalise(matrix) for name, matrix in matrices.items()}
 
     def _descend(self, moved: Tensor, gradient: Tensor, lr: float, earlier_updates: int) -> None:
         weights, gradients, squares = [moved], [gradient], [self.moments["square"]]
@@ -69,11 +70,11 @@ class Optimizer:
                 *(weights, gradients, [self.moments["mean"]], squares, peaks, count),
                 fused=True,
                 amsgrad=self.settings.amsgrad,
-                beta1=self.recipe.adam_beta1,
+                beta1=self.settings.adam_beta1,
                 beta2=0.999,
                 lr=lr,
                 weight_decay=0,
-                eps=self.recipe.adam_eps,
+                eps=self.settings.adam_eps,
                 maximize=False,
             )
         else:
@@ -82,7 +83,7 @@ class Optimizer:
                 foreach=False,
                 lr=lr,
                 alpha=0.99,
-                eps=self.recipe.rmsprop_eps,
+                eps=self.settings.rmsprop_eps,
                 weight_decay=0,
                 momentum=0,
                 centered=False,
@@ -90,9 +91,9 @@ class Optimizer:
 
 
 def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 1) -> float:
-    """The rate for the next update, after so many steps in all, and updates on this machine."""
-    factor = min(1.0, (machines * updates + 1) / recipe_for(settings).warmup_updates)
-    # Averaging divides the noise of the machines' steps by the root of their number.
+    """For the next update, after so many steps in all, and updates on this machine."""
+    factor = min(1.0, (machines * updates + 1) / max(1, settings.warmup_updates))
+    # Averaging divides the noise of the machines' steps by the square root of their number.
     factor *= min(math.sqrt(machines), _MOST_GAIN)
     if settings.lr_schedule == "decay":
         factor /= math.sqrt(1 + steps / _DECAY_STEPS)

@@ -6,67 +6,44 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from a3c.arrays import Array
-from a3c.learning.devices import OnDevice
-from a3c.learning.network import ActorCritic
-
-Memory = tuple[Array, ...]  # a core's state, in arrays
-Decision = tuple[Array, Array, Memory]  # actions, their log-probabilities, the new state
+from a3c.arrays import Arrays
+from a3c.learning.cuda_graphs import CudaGraph
+from a3c.learning.objectives import objective_for
+from a3c.learning.rollout import RolloutSpec
+from a3c.models.layers import Tensors
+from a3c.models.network import Network
 
 
 class Policy(Protocol):
-    """What an actor asks for its actions: a model of its own, or a predictor elsewhere."""
+    """Where a collector gets its actions: from a model of its own, or from a predictor."""
 
-    def initial_state(self, batch: int) -> Memory: ...
-
-    def ask(
-        self,
-        observations: Array,
-        previous_actions: Array,
-        starts: Array,
-        state: Memory,
-    ) -> Callable[[], Decision]:
-        """One step of B environments. Call the result for the answer, which may take a while."""
+    def ask(self, inputs: Arrays) -> Callable[[], Arrays]:
+        """From one step's inputs and state, each [B, ...], to the decisions and the new state.
+        Call the result for that answer, which may take a while."""
         ...
 
 
 class ModelPolicy:
-    """Samples its actions with `rng`, or takes the likeliest if there is none."""
+    """Samples its actions with `rng`, or is greedy if there is none."""
 
-    def __init__(self, model: ActorCritic, rng: np.random.Generator | None) -> None:
-        self.model, self.rng = model, rng
-        self._step = OnDevice(self.step, model.device)
+    def __init__(self, model: Network, rng: np.random.Generator | None) -> None:
+        self.model, self.rng, self.spec = model, rng, RolloutSpec.of(model)
+        self._objective = objective_for(model.spec)
+        self._forward = CudaGraph(self.forward, model.device)
 
-    def initial_state(self, batch: int) -> Memory:
-        return tuple(part.numpy(force=True) for part in self.model.core.initial_state(batch))
+    def ask(self, inputs: Arrays) -> Callable[[], Arrays]:
+        return functools.partial(self.act, inputs)
 
-    def ask(
-        self,
-        observations: Array,
-        previous_actions: Array,
-        starts: Array,
-        state: Memory,
-    ) -> Callable[[], Decision]:
-        return functools.partial(self.act, observations, previous_actions, starts, state)
-
-    def act(
-        self,
-        observations: Array,
-        previous_actions: Array,
-        starts: Array,
-        state: Memory,
-    ) -> Decision:
-        parameters, *after = self._step(
-            observations[None], previous_actions[None], starts[None], *state
+    def act(self, inputs: Arrays) -> Arrays:
+        answer = self._forward({name: array[None] for name, array in inputs.items()})
+        answer["action"], answer["log_prob"] = self._objective.sample(
+            answer.pop("policy"), self.rng
         )
-        return *self.model.distribution.choose(parameters, self.rng), tuple(after)
+        return answer
 
-    def step(
-        self, observations: Tensor, previous_actions: Tensor, starts: Tensor, *state: Tensor
-    ) -> list[Tensor]:
-        """The device's part: the distribution's parameters, and then the new state."""
+    def forward(self, inputs: Tensors) -> Tensors:
+        """The part that runs on the device."""
         with torch.inference_mode():
-            output = self.model(observations, previous_actions, starts, state)
-            return [self.model.distribution.parameters(output.logits[0]), *output.states[0]]
+            heads, (state,) = self.model(inputs)
+            return {"policy": self._objective.policy(heads)[0], **state}

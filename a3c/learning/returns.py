@@ -8,14 +8,14 @@ from torch import Tensor
 from a3c.arrays import Array
 
 
-def tamed(rewards: Array, how: str) -> Array:
-    """A root keeps a ghost worth more than a pellet, which clipping does not."""
+def transform_rewards(rewards: Array, how: str) -> Array:
+    """Unlike clipping, the square root keeps large rewards worth more than small ones."""
     if how == "root":
         return np.asarray(np.copysign(np.sqrt(np.abs(rewards)), rewards))
     return rewards.clip(-1, 1) if how == "clip" else rewards
 
 
-def advantages(
+def gae(
     rewards: Tensor, values: Tensor, next_values: Tensor, ends: Tensor, gamma: float, lam: float
 ) -> Tensor:
     """Generalised advantage estimates (Schulman et al., 2016). Every tensor is [T, B].
@@ -23,7 +23,7 @@ def advantages(
         delta[t] = rewards[t] + gamma next_values[t] - values[t]
         A[t]     = delta[t] + gamma lam A[t + 1], where the episode does not end at t
 
-    `next_values` is 0 after a death, and the value of the final observation at a time limit.
+    `next_values` is 0 after termination, and V(final observation) after truncation.
     A + values is the lambda-return, which with lam = 1 is the n-step return of the A3C paper.
     """
     estimates = rewards + gamma * next_values - values
@@ -42,7 +42,7 @@ class RewardScaler:
 
     NO_MOMENTS = (0.0,) * 5
     _DECAY = 0.998
-    _SPREAD = 2.0
+    _TARGET_STD = 2.0
 
     def __init__(self, moments: Array, gamma: float) -> None:
         self._moments, self._gamma = moments, gamma
@@ -57,6 +57,6 @@ class RewardScaler:
         own = self._moments[worker]
         new = (sums, np.square(sums), np.abs(rewards), rewards != 0)
         own[:] = self._DECAY * own + (1, *(each.mean() for each in new))
-        weight, first, second, size, paid = self._moments.sum(0).tolist()
-        spread = math.sqrt(max(second / weight - (first / weight) ** 2, 0))
-        return 1 / max(spread / self._SPREAD, min(1.0, size / paid) if size else 1.0)
+        weight, first, second, size, nonzero = self._moments.sum(0).tolist()
+        std = math.sqrt(max(second / weight - (first / weight) ** 2, 0))
+        return 1 / max(std / self._TARGET_STD, min(1.0, size / nonzero) if size else 1.0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from a3c.envs.scores import reference_scores
+from a3c.envs.atari.scores import reference_scores
 from a3c.errors import InputError
 from a3c.media.extra import optional
 from a3c.runs import curves
@@ -55,9 +55,9 @@ def plot(paths: Sequence[Path], output: Path, *, evaluation: bool, health: bool)
     score = EVALUATION if evaluation else "score"
     runs = [Run.read(folder, [score, *_HEALTH]) for folder in curves.folders(paths)]
     if not (runs := [run for run in runs if health or len(run.series[score])]):
-        games, other = ("evaluation", "train") if evaluation else ("training", "eval")
+        source, other = ("evaluation", "train") if evaluation else ("training", "eval")
         raise InputError(
-            f"There is no score to draw yet: no {games} game has ended. "
+            f"There is no return to draw yet: no {source} episode has ended. "
             f"Try again later, or with --score {other}."
         )
     make_writable_folder(output.parent, "--output")
@@ -84,7 +84,7 @@ def _draw_env(figure: Any, env: str, groups: list[Group], score: str, health: bo
     by_time = figure.add_subplot(grid[0, 2:], sharey=by_steps)
     lines = _draw(by_steps, groups, score, by_time=False)
     _draw(by_time, groups, score, by_time=True)
-    by_steps.set_ylabel("Evaluation score" if score == EVALUATION else "Training score")
+    by_steps.set_ylabel("Evaluation return" if score == EVALUATION else "Training return")
     by_time.tick_params(labelleft=False)
     kwargs = {key: None for g in groups for key in g.runs[0].settings.get("env_kwargs", ())}
     if reference := reference_scores(env, kwargs):

@@ -1,4 +1,4 @@
-"""MP4 and GIF files, streamed through ffmpeg one picture at a time."""
+"""MP4 and GIF files, streamed through ffmpeg one frame at a time."""
 
 import math
 import subprocess
@@ -12,7 +12,7 @@ from a3c.errors import InputError, RunError
 from a3c.media.extra import optional
 from a3c.runs.files import draft_of, make_writable_folder, move_into_place, writing
 
-_SIDE = {".mp4": 480, ".gif": 320}  # smaller pictures are enlarged until their longer side is this
+_SIDE = {".mp4": 480, ".gif": 320}  # smaller frames are enlarged until their longer side is this
 _GIF_FASTEST = 50  # browsers play anything faster in slow motion
 
 
@@ -27,12 +27,12 @@ class Video:
         self.path, self._draft = path, draft_of(path.absolute())
         self._ffmpeg: subprocess.Popen[bytes] | None = None
 
-    def show(self, picture: Array, rate: float) -> None:
-        self._ffmpeg = self._ffmpeg or self._start(picture, rate)
+    def show(self, frame: Array, fps: float) -> None:
+        self._ffmpeg = self._ffmpeg or self._start(frame, fps)
         assert self._ffmpeg.stdin
         try:
-            # From a thread, which Ctrl-C does not interrupt: ffmpeg would choke on half a picture.
-            self._writer.submit(self._ffmpeg.stdin.write, picture.tobytes()).result()
+            # From a thread, which Ctrl-C does not interrupt: ffmpeg would fail on half a frame.
+            self._writer.submit(self._ffmpeg.stdin.write, frame.tobytes()).result()
         except OSError:
             self.close()  # which says why
 
@@ -59,14 +59,14 @@ class Video:
                 ffmpeg.communicate()
             self._draft.unlink(missing_ok=True)
 
-    def _start(self, picture: Array, rate: float) -> "subprocess.Popen[bytes]":
-        height, width, _ = picture.shape
+    def _start(self, frame: Array, fps: float) -> "subprocess.Popen[bytes]":
+        height, width, _ = frame.shape
         kind = self.path.suffix.lower()
         zoom = math.ceil(_SIDE[kind] / max(height, width))
         filters = f"scale=iw*{zoom}:ih*{zoom}:flags=neighbor,"
         if kind == ".gif":
-            filters += f"fps={_GIF_FASTEST}," if rate > _GIF_FASTEST else ""
-            # A palette for each picture: one for the whole video would keep them all in memory.
+            filters += f"fps={_GIF_FASTEST}," if fps > _GIF_FASTEST else ""
+            # A palette for each frame: one for the whole video would keep them all in memory.
             filters += "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"
             encoding = ["-f", "gif"]
         else:
@@ -74,7 +74,7 @@ class Video:
             encoding = ["-f", "mp4", "-c:v", "libx264", "-preset", "veryfast", "-crf", "18"]
             encoding += ["-pix_fmt", "yuv420p", "-movflags", "+faststart"]
         source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}"]
-        source += ["-framerate", f"{rate:g}", "-i", "-"]
+        source += ["-framerate", f"{fps:g}", "-i", "-"]
         self._writer = ThreadPoolExecutor(1)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         return subprocess.Popen(

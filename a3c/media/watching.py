@@ -1,4 +1,4 @@
-"""Sending the pictures of the games of `eval` to wherever they were asked for."""
+"""Sending rendered frames to a window and to videos."""
 
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -8,19 +8,18 @@ import gymnasium as gym
 import numpy as np
 
 from a3c.arrays import Array
-from a3c.envs.other import cannot_draw
-from a3c.envs.task import Env
+from a3c.envs.gym_env import Env, cannot_draw
 from a3c.errors import InputError
 from a3c.media.video import Video
 from a3c.media.window import Window
 
-_USUAL_RATE = 30  # pictures a second, for an environment that does not say
+_USUAL_FPS = 30  # frames a second, for an environment that does not say
 
 
-class Watched(gym.Wrapper[Any, Any, Any, Any]):
-    """Shows the first game and each `every`th after it: a picture at its start and after each step.
+class Rendering(gym.Wrapper[Any, Any, Any, Any]):
+    """Shows the first episode and each `every`th after it: a frame for each reset and step.
 
-    They go to a `window`, to one `video`, and to a video for each game in a `folder`. Closing
+    They go to a `window`, to one `video`, and to a video for each episode in a `folder`. Closing
     this finishes those, and leaves the environment open.
     """
 
@@ -29,7 +28,7 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         super().__init__(env)
         self._name, self._every, self._folder = name, every, folder
-        self._games = 0
+        self._episodes = 0
         self._shape: tuple[int, ...] = ()
         self._own_video: Video | None = None
         with ExitStack() as stack:
@@ -41,10 +40,12 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         result = self.env.reset(seed=seed, options=options)
-        self._finish_game()
-        self._games += 1
+        self._finish_episode()
+        self._episodes += 1
         if self._folder and self._shown:
-            self._own_video = Video(self._folder / f"game-{self._games:04d}.mp4", "--new-gym-eval")
+            self._own_video = Video(
+                self._folder / f"game-{self._episodes:04d}.mp4", "--new-gym-eval"
+            )
         self._show()
         return result
 
@@ -55,7 +56,7 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
 
     def close(self) -> None:
         with self._open:
-            self._finish_game()
+            self._finish_episode()
 
     def __exit__(self, *failure: Any) -> bool:
         if self._video and isinstance(failure[1], Exception):  # which Ctrl-C is not
@@ -64,9 +65,9 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
 
     @property
     def _shown(self) -> bool:
-        return (self._games - 1) % self._every == 0
+        return (self._episodes - 1) % self._every == 0
 
-    def _finish_game(self) -> None:
+    def _finish_episode(self) -> None:
         if self._own_video:
             self._own_video.close()
 
@@ -75,23 +76,23 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
             if self._window:
                 self._window.listen()
             return
-        picture, rate = self._picture(), self.env.metadata.get("render_fps") or _USUAL_RATE
+        frame, fps = self._frame(), self.env.metadata.get("render_fps") or _USUAL_FPS
         for screen in (self._video, self._own_video, self._window):
             if screen:
-                screen.show(picture, rate)
+                screen.show(frame, fps)
 
-    def _picture(self) -> Array:
-        picture: Any = self.env.render()
-        if not isinstance(picture, np.ndarray):
+    def _frame(self) -> Array:
+        frame: Any = self.env.render()
+        if not isinstance(frame, np.ndarray):
             raise cannot_draw(self._name)
-        if picture.ndim == 2 or picture.shape[2:] == (1,):  # grey
-            picture = np.atleast_3d(picture).repeat(3, axis=2)
-        elif picture.shape[2:] == (4,):  # with an alpha channel, as from a matplotlib canvas
-            picture = picture[..., :3]
-        self._shape = self._shape or (*picture.shape[:2], 3)
-        if picture.shape != self._shape or picture.dtype != np.uint8:
+        if frame.ndim == 2 or frame.shape[2:] == (1,):  # grey
+            frame = np.atleast_3d(frame).repeat(3, axis=2)
+        elif frame.shape[2:] == (4,):  # with an alpha channel, as from a matplotlib canvas
+            frame = frame[..., :3]
+        self._shape = self._shape or (*frame.shape[:2], 3)
+        if frame.shape != self._shape or frame.dtype != np.uint8:
             raise InputError(
                 f"The render() of {self._name} must always return uint8 of one shape (height, "
-                f"width, 3), and it returned {picture.dtype} of shape {picture.shape}."
+                f"width, 3), and it returned {frame.dtype} of shape {frame.shape}."
             )
-        return np.asarray(picture)
+        return np.asarray(frame)

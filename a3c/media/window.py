@@ -1,4 +1,4 @@
-"""A window that shows a game at its real speed."""
+"""A window that shows an episode at its real speed."""
 
 import os
 
@@ -6,7 +6,7 @@ from a3c.arrays import Array
 from a3c.errors import InputError
 from a3c.media.extra import optional
 
-_SIDE = 600  # smaller pictures are enlarged until their longer side is about this
+_SIDE = 600  # smaller frames are enlarged until their longer side is about this
 
 
 class Window:
@@ -24,20 +24,20 @@ class Window:
             self.close()
             raise InputError(
                 "--render needs a display, and there is none. To write a file that you can watch "
-                "elsewhere, use --video game.mp4."
+                "elsewhere, use --video episode.mp4."
             )
         pygame.display.set_caption(title)
         self._clock = pygame.time.Clock()
 
-    def show(self, picture: Array, rate: float) -> None:
+    def show(self, frame: Array, fps: float) -> None:
         pygame = self._pygame
-        surface = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
-        surface = pygame.transform.scale_by(surface, max(1, round(_SIDE / max(picture.shape))))
+        surface = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
+        surface = pygame.transform.scale_by(surface, max(1, round(_SIDE / max(frame.shape))))
         screen = pygame.display.get_surface() or pygame.display.set_mode(surface.get_size())
         screen.blit(surface, (0, 0))
         pygame.display.flip()
         self.listen()
-        self._clock.tick(rate)
+        self._clock.tick(fps)
 
     def listen(self) -> None:
         """Call it often, or the desktop takes the window for hung."""

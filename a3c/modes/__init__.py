@@ -1,5 +1,6 @@
-"""Who acts and who learns. A mode turns shared state into jobs for the supervisor."""
+"""Which processes act and which learn. Each mode is a module that follows `base.Mode`."""
 
 from a3c.modes import ga3c, hogwild
+from a3c.modes.base import Mode
 
-JOBS = {"hogwild": hogwild.jobs, "ga3c": ga3c.jobs}
+MODES: dict[str, Mode] = {"hogwild": hogwild, "ga3c": ga3c}

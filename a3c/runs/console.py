@@ -15,7 +15,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from a3c.runs import prose
+from a3c.runs import formatting
 from a3c.runs.records import Record
 
 _PLAIN_LINE_SECONDS = 9.0  # every other `train` record
@@ -52,12 +52,12 @@ class Console:
                     live.update(self._panel(), refresh=True)
 
     def _show(self, record: Record) -> None:
-        text = prose.notice(record)
+        text = formatting.notice(record)
         if not self._live and record["kind"] == "eval":
-            text = prose.eval_line(record)
-        due = record["time"] >= self._last_line + _PLAIN_LINE_SECONDS or prose.starting(record)
+            text = formatting.eval_line(record)
+        due = record["time"] >= self._last_line + _PLAIN_LINE_SECONDS or formatting.starting(record)
         if not self._live and record["kind"] == "train" and due:
-            text, self._last_line = prose.train_line(record), record["time"]
+            text, self._last_line = formatting.train_line(record), record["time"]
         if text is None:
             return
         warning = text.startswith("WARNING")
@@ -70,21 +70,23 @@ class Console:
     def _panel(self) -> Panel:
         start, train, last = (self._latest.get(key) for key in ("run_started", "train", "eval"))
         assert start is not None
-        rows = {"Steps": "starting the workers", "Evaluation": "no games finished yet"}
-        if train and (text := prose.starting(train)):
+        rows = {"Steps": "starting the workers", "Evaluation": "no episodes finished yet"}
+        if train and (text := formatting.starting(train)):
             rows["Steps"] = text
         elif train:
             rows["Steps"] = (
-                f"{train['step']:,} in {prose.clock(train['time'])}, "
-                f"{train['steps_per_second']:,.0f} a second{prose.by_machine(train)}"
+                f"{train['step']:,} in {formatting.clock(train['time'])}, "
+                f"{train['steps_per_second']:,.0f} a second{formatting.by_machine(train)}"
             )
-            rows["Training score"] = f"{prose.figure(train['score'])} (recent games, exploring)"
-            rows["Entropy"] = f"{prose.figure(train['entropy'])}, lr {train['lr']:.2g}"
+            rows["Training return"] = (
+                f"{formatting.figure(train['score'])} (recent episodes, sampled actions)"
+            )
+            rows["Entropy"] = f"{formatting.figure(train['entropy'])}, lr {train['lr']:.2g}"
         if last:
-            rows["Evaluation"] = f"{prose.figure(last['mean'])} at step {last['step']:,}"
-            rows["Best score"] = prose.best_text(last, last["best"])
-        if line := prose.reference_line(start):
-            rows["For scale"] = line
+            rows["Evaluation"] = f"{formatting.figure(last['mean'])} at step {last['step']:,}"
+            rows["Best score"] = formatting.best_text(last, last["best"])
+        if line := formatting.reference_line(start):
+            rows["Reference"] = line
         table = Table.grid(padding=(0, 2))
         for name, value in rows.items():
             table.add_row(Text(name, "bold"), Text(value))

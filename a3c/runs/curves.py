@@ -67,7 +67,7 @@ class Group:
         if not curves:
             return None
         longest = max(curve[:, 0].max() for curve in curves)
-        thin = [_thinned(curve, longest) for curve in curves]
+        thin = [_downsampled(curve, longest) for curve in curves]
         least = np.median([x[-1] for x, _ in thin]) / 2
         full = [(x, y) for x, y in thin if x[-1] >= least]
         first, last = max(x[0] for x, _ in full), min(x[-1] for x, _ in full)
@@ -83,10 +83,10 @@ class Group:
         return Band(shared, values.mean(0), values.min(0), values.max(0), tails)
 
 
-def _thinned(curve: Array, end: float) -> tuple[Array, Array]:
-    """The means over short stretches."""
-    _, stretch = np.unique((curve[:, 0] * _POINTS / max(end, 1)).astype(int), return_inverse=True)
-    x, y = (np.bincount(stretch, column) / np.bincount(stretch) for column in curve.T)
+def _downsampled(curve: Array, end: float) -> tuple[Array, Array]:
+    """The means over short intervals."""
+    _, bins = np.unique((curve[:, 0] * _POINTS / max(end, 1)).astype(int), return_inverse=True)
+    x, y = (np.bincount(bins, column) / np.bincount(bins) for column in curve.T)
     return x, y
 
 
@@ -117,11 +117,11 @@ def groups_by_env(runs: Sequence[Run]) -> dict[str, list[Group]]:
 def _label(group: list[Run], groups: list[list[Run]]) -> str:
     """The flags that set a group apart. Many follow from the preset, mode or workers, so only
     those are named that tell it from a group which the flags before them did not."""
-    own, rivals, words = group[0].settings, [g[0].settings for g in groups if g is not group], []
-    for name in dict.fromkeys(["preset", "mode", "workers", *own, *(k for r in rivals for k in r)]):
-        if len(alike := [each for each in rivals if each.get(name) == own.get(name)]) < len(rivals):
+    own, others, words = group[0].settings, [g[0].settings for g in groups if g is not group], []
+    for name in dict.fromkeys(["preset", "mode", "workers", *own, *(k for r in others for k in r)]):
+        if len(alike := [each for each in others if each.get(name) == own.get(name)]) < len(others):
             value = own.get(name, "unset")
             words += [flag(name), *(value if isinstance(value, tuple) else [value])]
-            rivals = alike
+            others = alike
     seeds = f" ({len(group)} runs)" if len(group) > 1 else ""
     return (" ".join(map(str, words)) or "A3C") + seeds

@@ -1,19 +1,18 @@
 """Why a run is not learning. Each rule is a pure function of the records so far.
 
 A live run and `doctor` feed the same records to the same rules, and so reach the same verdicts.
-A false alarm teaches people to ignore the true ones, so a rule must hold for a whole stretch.
+To avoid false alarms, a rule must hold for several records in a row.
 """
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from a3c.learning.network import PARTS
-from a3c.runs.prose import figure
+from a3c.runs.formatting import figure
 from a3c.runs.records import Record
 
 _WINDOW = 12  # `train` records, which come 5 s apart
-_ENOUGH_GAMES = 10
+_ENOUGH_EPISODES = 10
 
 
 @dataclass
@@ -23,8 +22,8 @@ class History:
     start: Record = field(default_factory=dict)  # the latest launch's `run_started` event
     recent: deque[Record] = field(default_factory=lambda: deque(maxlen=_WINDOW))
     rewarded: bool = False
-    baseline: float | None = None  # the score of an agent that has learned nothing
-    peak: Record | None = None  # the `train` record whose score was surest to be high
+    baseline: float | None = None  # the return of an untrained agent
+    peak: Record | None = None  # the `train` record with the highest lower bound on its return
 
     def add(self, record: Record) -> None:
         if record.get("event") == "run_started":
@@ -39,7 +38,7 @@ class History:
             # Only a record with both an update and a whole rollout has all that the rules read.
             self.recent.append(record)
             self.rewarded |= bool(record["reward_fraction"])
-            if record["games"] >= _ENOUGH_GAMES and record["score_error"] is not None:
+            if record["games"] >= _ENOUGH_EPISODES and record["score_error"] is not None:
                 if self.baseline is None:
                     self.baseline = record["score"]
                 if self.peak is None or _at_least(record) > _at_least(self.peak):
@@ -60,7 +59,7 @@ class History:
 
     @property
     def doing_well(self) -> bool:
-        """On a solved task a policy is rightly sure of itself, and gradients are rightly small."""
+        """On a solved task a policy is expected to have low entropy and small gradients."""
         return bool(self.recent) and (self.kept(self.recent[-1]) or 0) > 0.5
 
 
@@ -74,7 +73,7 @@ def no_reward(history: History) -> str | None:
         return None
     if start["game"]:  # our own Atari code drops no reward
         if steps < 300 * start["workers"] * start["envs_per_worker"]:
-            return None  # many games open with a tune, and pay nothing until it is over
+            return None  # many games have an introduction with no rewards
         return (
             f"No reward yet after {steps:,} steps. That is normal in a game whose rewards are "
             "sparse, but there is nothing to learn from until the first one. It may take hours; "
@@ -91,7 +90,7 @@ def constant_observations(history: History) -> str | None:
     if not history.always(3, lambda record: record["change_fraction"] == 0):
         return None
     return (
-        "The observations never change, so the agent is blind. Check that the environment's step "
+        "The observations never change, so the agent has no information. Check that step() "
         "returns the new state; on Atari, check that the crop keeps the playfield."
     )
 
@@ -104,7 +103,7 @@ def weights_not_moving(history: History) -> str | None:
         return None
     return (
         f"The weights are not moving, and the learning rate in effect is {latest['lr']:.2g}. "
-        "Rates from 1e-4 to 1e-3 are usual: check --lr and --lr-schedule."
+        "Learning rates from 1e-4 to 1e-3 are usual: check --lr and --lr-schedule."
     )
 
 
@@ -112,7 +111,7 @@ def vanishing_gradients(history: History) -> str | None:
     def vanished(part: str) -> bool:
         return history.always(3, lambda r: r[f"grad_norm_{part}"] <= 1e-5 * r["grad_norm"])
 
-    parts = [part for part in PARTS if vanished(part)]
+    parts = [k[10:] for k in history.recent[-1] if k.startswith("grad_norm_") and vanished(k[10:])]
     explained = not history.rewarded or constant_observations(history)  # name the root cause only
     if not parts or explained or history.doing_well:
         return None
@@ -125,8 +124,10 @@ def vanishing_gradients(history: History) -> str | None:
 
 def policy_collapse(history: History) -> str | None:
     def collapsed(record: Record) -> bool:
-        sure = continuous or record["entropy"] < 0.05  # past its bounds, a wide spread is no choice
-        return bool(record["top_action_fraction"] > 0.98 and sure)
+        low_entropy = (
+            continuous or record["entropy"] < 0.05
+        )  # noise beyond the bounds changes nothing
+        return bool(record["top_action_fraction"] > 0.98 and low_entropy)
 
     continuous = history.start.get("continuous")
     no_choice = history.start["actions"] == 1 and not continuous
@@ -140,15 +141,15 @@ def policy_collapse(history: History) -> str | None:
 
 
 def score_meltdown(history: History) -> str | None:
-    def melted(record: Record) -> bool:
+    def fallen(record: Record) -> bool:
         kept = history.kept(record)
         return kept is not None and kept < 0.15
 
-    if history.peak is None or not history.always(8, melted):
+    if history.peak is None or not history.always(8, fallen):
         return None
     peak, latest = history.peak, history.recent[-1]
     return (
-        f"The training score has fallen from {figure(peak['score'])} at step {peak['step']:,} "
+        f"The training return has fallen from {figure(peak['score'])} at step {peak['step']:,} "
         f"to {figure(latest['score'])} at step {latest['step']:,}, and stayed there. Lower --lr, "
         f"or use fewer --workers. {_best_model(history)}"
     )

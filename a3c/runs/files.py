@@ -21,7 +21,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise RunError(
             f"Cannot write {path}: {error.strerror}. What was saved before is whole. "
-            "Free some space or mend the folder's permissions, then continue with --resume."
+            "Free some space or fix the folder's permissions, then continue with --resume."
         ) from None
 
 

@@ -4,9 +4,8 @@ import itertools
 import platform
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -23,39 +22,13 @@ from a3c.settings.stored import FORMAT_VERSION
 from a3c.version import __version__
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
-
-    @property
-    def settings(self) -> Path:
-        return self.path / "settings.json"
-
-    @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.jsonl"
-
-    @property
-    def best(self) -> Path:
-        return self.path / "best.dat"
-
-    @property
-    def evaluated(self) -> Path:
-        """The best evaluated model, once later weights that were never evaluated are `best`."""
-        return self.path / "evaluated.dat"
-
-    @property
-    def last(self) -> Path:
-        return self.path / "last.dat"
-
-    @property
-    def summary(self) -> Path:
-        return self.path / "summary.json"
-
-    @property
-    def launcher(self) -> Path:
-        """Names the torchrun that began the run, if one did."""
-        return self.path / ".launcher"
+    def __init__(self, path: Path) -> None:
+        self.path, self.settings = path, path / "settings.json"
+        self.metrics, self.summary = path / "metrics.jsonl", path / "summary.json"
+        self.best, self.last = path / "best.dat", path / "last.dat"
+        self.evaluated = path / "evaluated.dat"  # if `best` holds later weights, with no score
+        self.launcher = path / ".launcher"  # names the torchrun that began the run, if one did
 
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"{step:012d}.dat"
@@ -117,7 +90,7 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """The lock ends when we die, however we die."""
+        """The lock is released even if this process is killed."""
         make_writable_folder(self.path, "--log-dir")
         with ExitStack() as stack:
             try:
@@ -129,14 +102,14 @@ class RunFolder:
                 ) from None
             yield
 
-    def write_settings(self, settings: Settings, derived: Collection[str]) -> None:
+    def write_settings(self, settings: Settings) -> None:
         libraries = ("torch", "gymnasium", "ale-py", "numpy")
         versions = {"a3c": __version__, "python": platform.python_version()}
         versions |= {name: metadata.version(name) for name in libraries}
         about = {"format_version": FORMAT_VERSION, "versions": versions, "command": sys.argv}
-        for key, names in [("derived", derived), ("derived_from", DERIVED_FROM)]:
+        for key, names in [("derived", settings.derived), ("derived_from", DERIVED_FROM)]:
             about[key] = {name: getattr(settings, name) for name in sorted(names)}
-        replace_json(self.settings, asdict(settings) | about)
+        replace_json(self.settings, settings.values | about)
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         replace_json(self.summary, summary | {"format_version": FORMAT_VERSION})

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from a3c.envs.ids import file_stem
 from a3c.errors import InputError
-from a3c.runs import checkpoint
+from a3c.runs import dat
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.files import writing
+from a3c.runs.formatting import action_mode
 from a3c.runs.locks import locked
-from a3c.runs.prose import way
 from a3c.runs.selection import clearly_better
 from a3c.settings import Settings
 from a3c.settings.shipped import shipped
@@ -23,10 +23,8 @@ def model_path(folder: str | Path, env_id: str) -> Path:
 
 
 def find(folder: str, env_id: str) -> Path:
-    """The user's own model. A shipped one stands in for it only in the default folder.
-
-    Otherwise a mistyped folder would pass a shipped model off as the user's.
-    """
+    """The user's own model. A shipped one is used only with the default folder, or a mistyped
+    folder would silently give a shipped model."""
     places = {"That folder has": Path(folder)}
     if Path(folder) == Path(Settings.load_model_dir):
         places["The shipped models are"] = PRETRAINED
@@ -42,11 +40,13 @@ def find(folder: str, env_id: str) -> Path:
     raise InputError(text)
 
 
-def rival(candidate: Checkpoint, folder: str, way_is_fixed: bool) -> Checkpoint | None:
+def load_incumbent(
+    candidate: Checkpoint, folder: str, action_mode_is_fixed: bool
+) -> Checkpoint | None:
     """The model in the folder that the candidate has to beat, if there is one that it may."""
     with suppress(InputError):
-        holder = checkpoint.load(model_path(folder, candidate.task.id))
-        return None if _incomparable(holder, candidate, way_is_fixed) else holder
+        incumbent = dat.load(model_path(folder, candidate.env.id))
+        return None if _incomparable(incumbent, candidate, action_mode_is_fixed) else incumbent
     return None
 
 
@@ -56,55 +56,64 @@ def offer(
     *,
     best_only: bool,
     beaten: Collection[str] = (),
-    way_is_fixed: bool = False,
+    action_mode_is_fixed: bool = False,
 ) -> str | None:
     """Save the model if it is better than the one there. Returns a note if the two cannot be
     compared. `beaten` holds the fingerprints of models that it is known to be better than, and
-    `way_is_fixed` says that the user chose between greedy and sampled play."""
-    path = model_path(folder, candidate.task.id)
+    `action_mode_is_fixed` says that the user chose between greedy and sampled play."""
+    path = model_path(folder, candidate.env.id)
     with writing(path), locked(path.with_name(f".{path.name}.lock"), wait=True):
         if path.exists():
             try:
-                holder = checkpoint.load(path)
+                incumbent = dat.load(path)
             except InputError:
                 return _left_alone(path, "cannot be read by this release")
-            if reason := _incomparable(holder, candidate, way_is_fixed):
+            if reason := _incomparable(incumbent, candidate, action_mode_is_fixed):
                 return _left_alone(path, reason)
-            if holder.fingerprint not in beaten and not _replaces(holder, candidate, best_only):
+            if incumbent.fingerprint not in beaten and not _replaces(
+                incumbent, candidate, best_only
+            ):
                 return None
-        checkpoint.save(candidate, path)
+        dat.save(candidate, path)
     return None
 
 
-def _replaces(holder: Checkpoint, candidate: Checkpoint, best_only: bool) -> bool:
-    """By what the two files record. A narrow lead takes more episodes, and so the evaluator."""
-    old, new = holder.evaluation, candidate.evaluation
+def _replaces(incumbent: Checkpoint, candidate: Checkpoint, best_only: bool) -> bool:
+    """By what the two files record. For a narrow lead, the evaluator plays more episodes."""
+    old, new = incumbent.evaluation, candidate.evaluation
     if new and not best_only:
         return True
     if not (old and new):
-        return not old and candidate.step > holder.step
+        return not old and candidate.step > incumbent.step
     return clearly_better(
         new.selection_returns or [new.score], old.selection_returns or [old.score]
     )
 
 
-def _incomparable(holder: Checkpoint, candidate: Checkpoint, way_is_fixed: bool) -> str | None:
-    old, new = holder.task, candidate.task
-    if holder.evaluation is None and not holder.stand_in:
+def _incomparable(
+    incumbent: Checkpoint, candidate: Checkpoint, action_mode_is_fixed: bool
+) -> str | None:
+    old, new = incumbent.env, candidate.env
+    if incumbent.evaluation is None and not incumbent.provisional:
         return "has no score"
-    if (old.id, old.kwargs) != (new.id, new.kwargs) or old.rules != new.rules:
+    if (old.id, old.kwargs) != (new.id, new.kwargs) or old.atari != new.atari:
         return "was scored on another --env, --env-kwargs or --skip-rate"
-    ours, theirs = candidate.model.architecture, holder.model.architecture
-    if ours.actions != theirs.actions or not (
-        new.rules or ours.observations == theirs.observations
-    ):
+    ours, theirs = candidate.spec, incumbent.spec
+    same_observations = new.atari or ours.observations.same_space(theirs.observations)
+    if ours.actions != theirs.actions or not same_observations:
         return f"is for other spaces ({theirs.observations}; {theirs.actions})"
-    truncated = any(side.evaluation and side.evaluation.truncated for side in (holder, candidate))
+    truncated = any(
+        side.evaluation and side.evaluation.truncated for side in (incumbent, candidate)
+    )
     # Not `episode_cap`, which looks the id up: the evaluator lacks those made up for functions.
     if truncated and old.max_episode_length != new.max_episode_length:
         return "was scored with another --max-episode-length"
-    if way_is_fixed and holder.evaluation and holder.sampled not in (None, candidate.sampled):
-        return f"was scored with {way(holder.sampled)} actions"
+    if (
+        action_mode_is_fixed
+        and incumbent.evaluation
+        and incumbent.sampled not in (None, candidate.sampled)
+    ):
+        return f"was scored with {action_mode(incumbent.sampled)} actions"
     return None
 
 

@@ -16,11 +16,11 @@ from a3c.runs.textlog import TextLog
 class Recorder:
     def __init__(self, folder: RunFolder, shared_log: Path, first_step: int) -> None:
         self._metrics = folder.metrics
-        records.drop_torn_line(folder.metrics)
-        records.drop_torn_line(folder.path / "log.txt")
+        records.drop_incomplete_line(folder.metrics)
+        records.drop_incomplete_line(folder.path / "log.txt")
         self._history = History()
         if folder.metrics.exists():
-            # A damaged record costs the diagnosis its memory, and is no reason not to train.
+            # A damaged record only shortens the history that the diagnosis has.
             with suppress(InputError, KeyError, TypeError):
                 for record in records.read(folder.metrics):
                     self._history.add(record)
@@ -48,7 +48,7 @@ class Recorder:
         try:
             self._history.add(record)
             return faults(self._history) if record["kind"] == "train" else {}
-        except Exception as error:  # advice is never worth a run
+        except Exception as error:  # a fault in the diagnosis must not end the run
             return {
                 "diagnosis_failed": f"a3c's check of the run raised {error!r}. Training goes on."
             }

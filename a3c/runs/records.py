@@ -26,7 +26,7 @@ def append(path: Path, record: Record) -> None:
 
 
 def read(path: Path) -> Iterator[Record]:
-    """One record at a time. A last line with no end was torn by a kill, or is being written."""
+    """One record at a time. An incomplete last line, after a kill or during a write, is skipped."""
     try:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
@@ -42,7 +42,7 @@ def read(path: Path) -> Iterator[Record]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def drop_torn_line(path: Path) -> None:
+def drop_incomplete_line(path: Path) -> None:
     if path.exists() and path.stat().st_size:
         with writing(path), path.open("r+b") as file:
             with mmap.mmap(file.fileno(), 0) as content:

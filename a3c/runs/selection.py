@@ -1,6 +1,6 @@
 """Choosing between models, and scoring them, from noisy returns. It plays nothing itself.
 
-The returns that choose a model flatter it, because it was chosen for them. So they are never its
+The returns that select a model are biased upwards by that selection. So they are never its
 score: that comes from further episodes, which decide nothing.
 """
 
@@ -39,12 +39,12 @@ class Estimate(NamedTuple):
 
 
 def best_of(candidates: Sequence[Candidate], has_time: HasTime) -> Candidate:
-    """The first candidate is the holder, and a tie goes to the last. Those that could still be
+    """The first candidate is the incumbent, and a tie goes to the last. Those that could still be
     the best play on, until there is one left or no time."""
     for candidate in candidates:
         if not candidate.returns:
             candidate.play_more()
-    holder_has_played = False
+    incumbent_has_played = False
     while True:
         # Less a standard error, so that a few lucky episodes do not beat many sound ones.
         deviation = math.sqrt(_pooled_variance([each.returns for each in candidates]))
@@ -56,10 +56,10 @@ def best_of(candidates: Sequence[Candidate], has_time: HasTime) -> Candidate:
             return leader
         if has_time():
             min(unfinished, key=lambda each: len(each.returns)).play_more()
-        elif leader is candidates[0] and leader in unfinished and not holder_has_played:
+        elif leader is candidates[0] and leader in unfinished and not incumbent_has_played:
             # A narrow lead may be luck, which must not last however costly the episodes are.
             leader.returns += leader.play(FEWEST_EPISODES)
-            holder_has_played = True
+            incumbent_has_played = True
         else:
             return leader
 
@@ -86,7 +86,7 @@ def estimate(returns: Sequence[float], own: Sequence[float], seen: Iterable[floa
     A small sample often misses the rare outcomes, and Student's interval is then too narrow. So
     each end is Student's for the sample and one more episode, with the lowest or the highest
     return that the model has ever had. `own` are its other returns. If it has only had one value,
-    the nearest other value that the run has `seen` stands in.
+    the nearest other value that the run has `seen` is used.
     """
     known = [*returns, *own]
     if min(known) == max(known) and (others := set(seen) - {known[0]}):
@@ -122,7 +122,7 @@ def confirms(candidate: Candidate, target: float, attempt: int, has_time: HasTim
 def is_outdated(
     best: Estimate, evaluated_step: int, step: int, training: tuple[float, float] | None
 ) -> bool:
-    """Whether weights that were never evaluated are a better bet than the best evaluated ones.
+    """Whether weights that were never evaluated are likely to beat the best evaluated ones.
 
     `evaluated_step` is that of the latest evaluation. `training` is the recent training return and
     its standard error, if enough episodes have ended.

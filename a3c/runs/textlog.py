@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from a3c.runs import prose
+from a3c.runs import formatting
 from a3c.runs.files import append_text
 from a3c.runs.records import Record
 
@@ -12,19 +12,21 @@ _MOST_LINES = 15  # for one evaluation, which plays hundreds of episodes where t
 class TextLog:
     def __init__(self, paths: list[Path]) -> None:
         self._paths = paths
-        self._games, self._total = 0, 0.0
+        self._episodes, self._total = 0, 0.0
 
     def write(self, record: Record) -> None:
-        lines = (prose.notice(record) or "").splitlines()
+        lines = (formatting.notice(record) or "").splitlines()
         if record["kind"] == "eval":
             for score, length in zip(
                 record["scores"][:_MOST_LINES], record["lengths"], strict=False
             ):
-                self._games += 1
+                self._episodes += 1
                 self._total += score
-                line = prose.game_line(record["time"], score, length, self._total / self._games)
+                line = formatting.episode_line(
+                    record["time"], score, length, self._total / self._episodes
+                )
                 lines.append(f"{line}, step {record['step']}")
         if lines:
-            text = "".join(map(prose.log_line, lines))
+            text = "".join(map(formatting.log_line, lines))
             for path in self._paths:
                 append_text(path, text)

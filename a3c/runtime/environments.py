@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from a3c.envs.boundary import EnvError
-from a3c.envs.packed import Packed
+from a3c.envs.packed import PackedEnv
 from a3c.errors import RunError
 from a3c.runtime.counters import Counters
 from a3c.runtime.job import Link
@@ -12,20 +12,20 @@ from a3c.runtime.job import Link
 
 @contextmanager
 def opened(
-    make: Callable[[], Packed],
+    make: Callable[[], PackedEnv],
     count: int,
     counters: Counters,
     row: int,
     link: Link,
     on_open: Callable[[], object],
-) -> Iterator[list[Packed]]:
+) -> Iterator[list[PackedEnv]]:
     """Every copy is closed, however the job ends. `row` is the job's own in the counters."""
     told = False
 
     def report(error: EnvError) -> None:
         nonlocal told
         counters.add(row, {"env_errors": 1})
-        link.beat()
+        link.heartbeat()
         if not told:
             told = True
             message = (
@@ -35,7 +35,7 @@ def opened(
             link.send("warning", code="env_error", message=message)
 
     with ExitStack() as stack:
-        envs: list[Packed] = []
+        envs: list[PackedEnv] = []
         while len(envs) < count:
             try:
                 envs.append(stack.enter_context(make()))
@@ -43,7 +43,7 @@ def opened(
                 if not envs:
                     raise
                 raise RunError(too_many_copies(len(envs), error)) from None
-            stack.callback(link.beat)  # before each close(), which may be slow too
+            stack.callback(link.heartbeat)  # before each close(), which may be slow too
             envs[-1].on_error = report
             on_open()
         yield envs

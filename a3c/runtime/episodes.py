@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 
 from a3c.arrays import Array
-from a3c.envs.task import Env
+from a3c.envs.gym_env import Env
 from a3c.learning.policy import ModelPolicy
+from a3c.learning.rollout import zeros
 
 _LONGEST_CYCLE = 16  # in steps
 
 
 @dataclass
 class Episode:
-    score: float = 0.0
+    total_reward: float = 0.0
     length: int = 0
     truncated: bool = False
     stalled: bool = False  # it was truncated because nothing more was going to happen
 
 
 @dataclass(frozen=True)
-class Patience:
+class StallLimits:
     """After how many steps without a reward an episode counts as stalled."""
 
     repeating: float = math.inf  # if it also only repeats its recent observations
@@ -32,9 +33,9 @@ class Patience:
     ignores_penalties: bool = False  # a negative reward does not count as one
 
     @classmethod
-    def after_training(cls, episode_length: float | None, has_time_limit: bool) -> "Patience":
-        """Several times a training episode's length, so that a long wait which is part of the task
-        is sat out. Where a time limit will end the episode, its penalties are all counted."""
+    def after_training(cls, episode_length: float | None, has_time_limit: bool) -> "StallLimits":
+        """Several times a training episode's length, so that a wait which is part of the task is
+        no stall. Where a time limit will end the episode, its penalties are all counted."""
         if episode_length is None:
             return cls()
         repeating = max(500, 3 * episode_length)
@@ -65,7 +66,7 @@ def play(
     policy: ModelPolicy,
     envs: Sequence[Env],
     seeds: Sequence[int | None],
-    patience: Patience,
+    limits: StallLimits,
     on_step: Callable[[], object] = lambda: None,
 ) -> Iterator[Episode]:
     """Play an episode for each seed, side by side. Every episode that is begun is finished:
@@ -79,16 +80,17 @@ def play(
         return slot
 
     slots = [begin(env, unbegun.popleft()) for env in envs[: len(seeds)]]
-    state = policy.initial_state(len(slots))
-    actions = policy.model.architecture.actions.blank(len(slots))
+    # The inputs that carry over from one step to the next, with a row for each slot.
+    carried = zeros(policy.spec.state | {"action": policy.spec.decisions["action"]}, len(slots))
     while slots:
         starts = np.array([slot.start for slot in slots])
-        actions[starts] = 0
-        observations = np.stack([slot.observation for slot in slots])
-        actions, _, state = policy.act(observations, actions, starts, state)
+        carried["action"][starts] = 0
+        inputs = {"previous_action": carried["action"], "episode_start": starts}
+        inputs["observation"] = np.stack([slot.observation for slot in slots])
+        carried = policy.act(inputs | {name: carried[name] for name in policy.spec.state})
         staying = []
-        for index, action in enumerate(actions):
-            ended = _step(slot := slots[index], action, patience)
+        for index, action in enumerate(carried["action"]):
+            ended = _step(slot := slots[index], action, limits)
             on_step()
             if slot.failed:
                 slots[index] = begin(slot.env, None)
@@ -100,25 +102,25 @@ def play(
             staying.append(index)
         if len(staying) < len(slots):
             slots = [slots[index] for index in staying]
-            actions, state = actions[staying], tuple(part[staying] for part in state)
+            carried = {name: array[staying] for name, array in carried.items()}
 
 
-def _step(slot: _Slot, action: Any, patience: Patience) -> bool:
+def _step(slot: _Slot, action: Any, limits: StallLimits) -> bool:
     """True if that ended the episode."""
     slot.observation, reward, terminated, truncated, info = slot.env.step(action)
-    slot.start = bool(info.get("life_lost"))  # memory starts afresh, as in training
+    slot.start = bool(info.get("life_lost"))  # the recurrent state is reset, as in training
     slot.failed, episode = "failed" in info, slot.episode
-    episode.score += float(reward)
+    episode.total_reward += float(reward)
     episode.length += 1
-    if float(reward) > 0 or (reward and not patience.ignores_penalties):
+    if float(reward) > 0 or (reward and not limits.ignores_penalties):
         slot.rewarded_at = slot.progressed_at = episode.length
-    elif math.isfinite(patience.repeating):
+    elif math.isfinite(limits.repeating):
         if (key := hash(slot.observation.tobytes())) not in slot.recent:
             slot.progressed_at = episode.length
         slot.recent.append(key)
     episode.stalled = not (terminated or truncated) and (
-        episode.length - slot.progressed_at >= patience.repeating
-        or episode.length - slot.rewarded_at >= patience.moving
+        episode.length - slot.progressed_at >= limits.repeating
+        or episode.length - slot.rewarded_at >= limits.moving
     )
     episode.truncated = bool((truncated or episode.stalled) and not terminated)
     return bool(terminated or episode.truncated)

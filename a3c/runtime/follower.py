@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from a3c.errors import RunError
-from a3c.runs import prose
+from a3c.runs import formatting
 from a3c.runtime.shared import Shared
 from a3c.runtime.signals import StopRequest
 from a3c.runtime.supervisor import Supervisor
@@ -14,13 +14,13 @@ _POLL_SECONDS = 0.1
 
 
 def follow(
-    shared: Shared, supervisor: Supervisor, request: StopRequest, tie: str
+    shared: Shared, supervisor: Supervisor, request: StopRequest, last: str
 ) -> dict[str, Any]:
-    """Keep the jobs going until the one named `tie` ends. Returns the summary."""
+    """Keep the jobs going until the one named `last` ends. Returns the summary."""
     began = time.monotonic()
     try:
-        while tie in supervisor.unfinished and not (supervisor.failure or request.signal):
-            for text in filter(None, map(prose.notice, supervisor.poll(_POLL_SECONDS))):
+        while last in supervisor.unfinished and not (supervisor.failure or request.signal):
+            for text in filter(None, map(formatting.notice, supervisor.poll(_POLL_SECONDS))):
                 print(text, file=sys.stderr)
     finally:
         supervisor.stop(supervisor.unfinished)

@@ -1,4 +1,4 @@
-"""A job, and its life inside its own process."""
+"""A job, and the main function of its process."""
 
 import faulthandler
 import os
@@ -26,17 +26,17 @@ STOP, DUMP_AND_DIE = "stop", "dump and die"
 
 
 class Stopped(Exception):
-    """A new order makes what the job is in the middle of pointless."""
+    """A new order from the supervisor interrupts what the job is doing."""
 
 
 class Link:
-    """A job's own line to the supervisor. Jobs can be killed at any instant, so they share none."""
+    """A job's own pipe to the supervisor. Jobs can be killed at any instant, so they share none."""
 
-    def __init__(self, pipe: Connection, life: int, stack: BinaryIO, timeout: float) -> None:
-        self.life = life  # how many times the job has been started before
+    def __init__(self, pipe: Connection, restarts: int, stack: BinaryIO, timeout: float) -> None:
+        self.restarts = restarts  # how many times the job has been started before
         self.order: str | None = None  # the supervisor's latest
         self._pipe, self._stack, self._timeout = pipe, stack, timeout
-        self._next_beat = 0.0
+        self._next_heartbeat = 0.0
 
     def send(self, kind: str, **fields: Any) -> None:
         try:
@@ -44,15 +44,15 @@ class Link:
         except OSError:
             os._exit(1)  # the parent is gone
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         """Call at every step, to show that the job is not stuck."""
-        if (now := time.monotonic()) >= self._next_beat:
-            self._next_beat = now + min(1.0, self._timeout / 8)
-            self.send("beat")
+        if (now := time.monotonic()) >= self._next_heartbeat:
+            self._next_heartbeat = now + min(1.0, self._timeout / 8)
+            self.send("heartbeat")
 
     def check_stop(self) -> None:
-        """Beat, and raise Stopped if there is an order."""
-        self.beat()
+        """Send a heartbeat, and raise Stopped if there is an order."""
+        self.heartbeat()
         if self.order:
             raise Stopped
 
@@ -70,7 +70,7 @@ class Job:
     run: Callable[[Link], None]  # returns once `link.order` asks it to
 
 
-def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: float) -> None:
+def run_job(job: Job, pipe: Connection, restarts: int, stack_path: Path, timeout: float) -> None:
     """The main function of a job's process."""
     # Ctrl-C reaches the whole process group, and the parent decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -80,7 +80,7 @@ def run_job(job: Job, pipe: Connection, life: int, stack_path: Path, timeout: fl
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
     cv2.setNumThreads(1)
     with stack_path.open("ab", buffering=0) as stack:
-        link = Link(pipe, life, stack, timeout)
+        link = Link(pipe, restarts, stack, timeout)
         threading.Thread(target=link.listen, daemon=True).start()
         faulthandler.enable(stack)
         if sys.platform != "win32":  # a signal gets through even to stuck C code

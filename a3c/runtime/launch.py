@@ -18,7 +18,7 @@ from a3c.settings.kinds import choice
 _PRELOAD = ["torch", "cv2", "gymnasium", "ale_py", "psutil", "filelock"]
 _CHILD_ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    # Left alone, glibc hands each replay's large tensors back to the kernel, and then pays a page
+    # Left alone, glibc hands each update's large tensors back to the kernel, and then pays a page
     # fault for every 4 kB of the next one's.
     **dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(2**30)),
     # Small blocks held in glibc's caches keep the gaps between freed tensors from merging, and a

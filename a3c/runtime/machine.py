@@ -29,7 +29,7 @@ def usable_cores(root: Path = Path("/")) -> int:
         words = (_read(group / "cpu.max") or version1).split()
         if len(words) == 2 and words[0].isdigit():
             cores = min(cores, math.ceil(int(words[0]) / int(words[1])))
-    return max(1, cores // torchrun.place().neighbours)
+    return max(1, cores // torchrun.dist_info().local_size)
 
 
 def usable_memory(root: Path = Path("/")) -> int:
@@ -77,7 +77,7 @@ def uses_gpu(ids: tuple[int, ...]) -> bool:
 
 
 def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], str | None]:
-    """A torch device for each id, and a warning if the CPU has to stand in."""
+    """A torch device for each id, and a warning if the CPU has to be used instead."""
     if max(ids) < 0:
         if required:
             raise InputError("--require-gpu needs a GPU to be named, as in --gpu-ids 0.")
@@ -95,9 +95,9 @@ def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], 
     return ["cpu" if gpu < 0 else f"cuda:{gpu}" for gpu in ids], None
 
 
-def make_way(workers: int, cores: int) -> None:
+def lower_priority(workers: int, cores: float) -> None:
     """Lower this worker's priority until all those on a core weigh as one ordinary process.
-    Otherwise 16 workers on 2 cores would starve the evaluator, and the rest of the laptop. Call it
+    Otherwise 16 workers on 2 cores would starve the evaluator, and other programs. Call it
     after start-up, which would otherwise take minutes on a busy machine."""
     if workers > cores:
         process = psutil.Process()

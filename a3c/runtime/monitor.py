@@ -6,23 +6,23 @@ from dataclasses import replace
 from typing import Any
 
 from a3c.errors import RunError
-from a3c.runs import checkpoint
+from a3c.runs import dat
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runs.recorder import Recorder
 from a3c.runtime import evaluator
 from a3c.runtime.best_model import best_fields
-from a3c.runtime.meter import Meter
+from a3c.runtime.meter import Meter, ModeMetrics
 from a3c.runtime.shared import Shared
 from a3c.runtime.signals import StopRequest
-from a3c.runtime.stopping import leave_a_model
+from a3c.runtime.stopping import save_final_model
 from a3c.runtime.supervisor import Message, Supervisor
-from a3c.settings.kinds import Rhythm
+from a3c.settings.kinds import Interval
 
 _POLL_SECONDS = 0.1
 _RECORD_EVERY = 5.0
 _SAVE_EVERY = 30.0
-_LONGEST_TICK = 5.0  # a longer gap is Ctrl-Z or a closed lid, and is not training time
+_LONGEST_TICK = 5.0  # a longer gap is Ctrl-Z or system sleep, and is not training time
 # Seconds for the last evaluation: after Ctrl-C; and after a budget, plus a share of the run's.
 _QUICK_FINISH, _FINISH, _FINISH_SHARE, _LONGEST_FINISH = 3.0, 30.0, 0.1, 300.0
 
@@ -36,19 +36,17 @@ class Monitor:
         recorder: Recorder,
         supervisor: Supervisor,
         request: StopRequest,
+        mode_metrics: ModeMetrics,
     ) -> None:
         self._shared, self._settings, self._folder = shared, shared.settings, folder
-        self._model, self._task = start.model, start.task
+        self._model, self._env = shared.local_model(), start.env
         self._recorder, self._supervisor, self._request = recorder, supervisor, request
-        self._meter = Meter(shared)
+        self._meter = Meter(shared, mode_metrics)
         self._saved_at = shared.seconds
         self._kept_at = (shared.counters.steps, shared.seconds)
         self._last_tick = time.monotonic()
         self._target_met = False
-        self._evaluated_step, self._sampled = (
-            start.step,
-            start.sampled,
-        )  # as of the latest evaluation
+        self._evaluated_step, self._sampled = start.step, start.sampled  # as last evaluated
 
     def record(self, kind: str, **fields: Any) -> None:
         stamp = {"step": self._shared.counters.steps, "time": round(self._shared.seconds, 3)}
@@ -61,14 +59,14 @@ class Monitor:
             while not (reason := self._stop_reason(launched)):
                 self._poll()
                 self._do_what_is_due()
-            self._wind_down(reason)
-            self._leave_a_model()
+            self._shut_down(reason)
+            self._save_final_model()
         except BaseException as error:
             supervisor.stop(supervisor.unfinished)
             with suppress(RunError):  # the first error is the one to tell
                 self._save_last()
                 if self._shared.counters.updates:
-                    self._leave_a_model()
+                    self._save_final_model()
             with suppress(RunError):
                 self._summarise("failed", error=str(error) or repr(error))
             raise
@@ -87,20 +85,20 @@ class Monitor:
         return None
 
     def _poll(self) -> None:
-        news = self._supervisor.poll(_POLL_SECONDS)
-        if self._request.signal:  # a signal to the whole group kills the jobs too: no news, that
-            news = [message for message in news if message.get("event") != "worker_died"]
-        self._take(news)
+        messages = self._supervisor.poll(_POLL_SECONDS)
+        if self._request.signal:  # a signal to the whole group kills the jobs too, as expected
+            messages = [message for message in messages if message.get("event") != "worker_died"]
+        self._take(messages)
         if self._supervisor.failure and not self._request.signal:
             raise RunError(self._supervisor.failure)
 
-    def _take(self, news: list[Message]) -> None:
+    def _take(self, messages: list[Message]) -> None:
         now = time.monotonic()
         self._shared.seconds += min(now - self._last_tick, _LONGEST_TICK)
         self._last_tick = now
-        for message in news:
+        for message in messages:
             if message["kind"] == "frame_stats":
-                self._task = replace(self._task, stats=message["stats"])
+                self._env = replace(self._env, frame_stats=message["stats"])
             elif message["kind"] == "target_met":
                 self._target_met = True
             else:
@@ -113,23 +111,21 @@ class Monitor:
         if shared.seconds >= self._meter.read_at + _RECORD_EVERY:
             self.record(**self._meter.read())
         if shared.seconds >= self._saved_at + _SAVE_EVERY:
-            self._save_and_chart()
+            self._save_and_log_weights()
         if self._settings.keep_every:
-            every, now = (
-                Rhythm.of(self._settings.keep_every),
-                (shared.counters.steps, shared.seconds),
-            )
-            if every.beats(*now) > every.beats(*self._kept_at):
-                self._kept_at, snapshot = now, shared.snapshot(self._model, self._task)
-                checkpoint.save(self._with_way(snapshot), self._folder.snapshot(snapshot.step))
+            every = Interval.of(self._settings.keep_every)
+            now = shared.counters.steps, shared.seconds
+            if every.periods(*now) > every.periods(*self._kept_at):
+                self._kept_at, snapshot = now, shared.snapshot(self._model, self._env)
+                dat.save(self._with_action_mode(snapshot), self._folder.snapshot(snapshot.step))
 
-    def _wind_down(self, reason: str) -> None:
+    def _shut_down(self, reason: str) -> None:
         supervisor, shared = self._supervisor, self._shared
-        # The workers stop first, so that the last save is of weights that are at rest.
+        # The workers stop first, so that the last save is of weights that no longer change.
         self._take(supervisor.stop(supervisor.unfinished - {evaluator.NAME}))
-        if self._meter.has_news:
+        if self._meter.has_new_steps:
             self.record(**self._meter.read())
-        self._save_and_chart()
+        self._save_and_log_weights()
         best = self._best()
         unscored = not (best and best.evaluation and best.evaluation.interval)
         if reason in ("max_steps", "max_time"):
@@ -160,23 +156,23 @@ class Monitor:
                 self.record("event", event="final_evaluation", seconds_left=left, **progress)
             self._poll()
 
-    def _with_way(self, snapshot: Checkpoint) -> Checkpoint:
+    def _with_action_mode(self, snapshot: Checkpoint) -> Checkpoint:
         """Weights that were not evaluated play as the best model does, unless the user chose."""
         return replace(snapshot, sampled=self._sampled) if snapshot.sampled is None else snapshot
 
     def _save_last(self) -> None:
-        snapshot = self._shared.full_snapshot(self._model, self._task)
-        checkpoint.save(self._with_way(snapshot), self._folder.last)
+        snapshot = self._shared.full_snapshot(self._model, self._env)
+        dat.save(self._with_action_mode(snapshot), self._folder.last)
         self._saved_at = self._shared.seconds
 
-    def _save_and_chart(self) -> None:
+    def _save_and_log_weights(self) -> None:
         self._save_last()
         if self._settings.tensorboard_logger:
             self._recorder.board.histograms(self._model, self._shared.counters.steps)
 
-    def _leave_a_model(self) -> None:
-        warnings = leave_a_model(
-            self._shared.snapshot(self._model, self._task),
+    def _save_final_model(self) -> None:
+        warnings = save_final_model(
+            self._shared.snapshot(self._model, self._env),
             self._folder,
             self._settings,
             # A confirmed target is of the best model, whatever training has done since.
@@ -188,7 +184,7 @@ class Monitor:
             self.record("warning", code=code, message=message)
 
     def _best(self) -> Checkpoint | None:
-        return checkpoint.load(self._folder.best) if self._folder.best.exists() else None
+        return dat.load(self._folder.best) if self._folder.best.exists() else None
 
     def _summarise(self, reason: str, **details: str) -> dict[str, Any]:
         best = self._best()

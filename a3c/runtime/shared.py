@@ -1,6 +1,6 @@
 """Everything that the processes of one run have in common."""
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
 
 import cloudpickle
@@ -9,16 +9,19 @@ import torch
 
 from a3c.envs import registry
 from a3c.envs.boundary import Boundary
-from a3c.envs.packed import Packed
-from a3c.envs.task import Task, pickled
-from a3c.learning.network import ActorCritic
-from a3c.learning.normalisation import Standardiser, no_moments, pooled
+from a3c.envs.config import EnvConfig
+from a3c.envs.factory import EnvFactory, pickled
+from a3c.learning.learner import metric_names
+from a3c.learning.objectives import objective_for
 from a3c.learning.optimizer import learning_rate, new_moments
 from a3c.learning.returns import RewardScaler
-from a3c.runs.checkpoint import Checkpoint, Progress
+from a3c.learning.rollout import RolloutSpec
+from a3c.models.network import Network
+from a3c.models.normalisation import Standardiser, no_moments, pooled
+from a3c.runs.checkpoint import Checkpoint, Progress, weights_of
 from a3c.runtime import torchrun
 from a3c.runtime.counters import Counters
-from a3c.runtime.streams import Stream, seed_global_generators
+from a3c.runtime.seeding import SeedStream, seed_global_generators
 from a3c.settings import Settings
 
 
@@ -26,40 +29,37 @@ class Shared:
     """The tensors lie in shared memory, and nothing locks them: that is Hogwild."""
 
     def __init__(self, settings: Settings, start: Checkpoint) -> None:
-        model = start.model
-        self.settings, self.architecture = settings, model.architecture
-        self.first_step, self.place = start.step, torchrun.place()
+        model, workers = start.network(), settings.workers
+        self.settings, self.spec, self.rollout_spec = settings, start.spec, RolloutSpec.of(model)
+        self.first_step, self.dist_info = start.step, torchrun.dist_info()
         self.weights = model.weights.clone().share_memory_()
+        self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
         moments = new_moments(settings, len(self.weights)) if settings.shared_optimizer else {}
         self.moments = {name: moment.share_memory_() for name, moment in moments.items()}
-        row = torch.tensor(start.return_moments or RewardScaler.NO_MOMENTS, dtype=torch.float64)
-        # A row for each worker, and a last one for all other machines.
-        rows = [row / settings.workers / self.place.machines] * settings.workers
-        self.return_moments = torch.stack([*rows, row - sum(rows)]).share_memory_()
-        # A row for each worker, one for all other machines, and a last one for before the launch.
-        earlier = start.observation_moments
-        earlier = no_moments(self.architecture.observations) if earlier is None else earlier
-        self.observation_moments = torch.zeros(
-            settings.workers + 2, len(earlier), dtype=torch.float64
-        ).share_memory_()
-        self.observation_moments[-1] = torch.from_numpy(earlier)
-        self.machine_steps = torch.zeros(self.place.machines, dtype=torch.float64).share_memory_()
-        self.counters = Counters(settings.workers)
-        self._seconds = torch.tensor(start.seconds, dtype=torch.float64).share_memory_()
-        self._atari, self._episode_length = (
-            self.architecture.observations.atari,
-            start.episode_length,
-        )
-        # Elsewhere the buffers standardise observations, which the workers do as they collect them.
-        self._buffers = {
-            name: value.numpy() for name, value in model.named_buffers() if self._atari
-        }
-        # Whether the environment, or else a3c, sets the limit on an episode's steps.
-        self.has_time_limit = start.task.time_limit is not None
-        self._environment = pickled((start.task, start.task.maker()))
-        self._registry = {} if start.task.rules else registry.pack()
-        if start.progress:
-            self._restore(start, start.progress)
+        state = objective_for(self.spec).state
+        state |= start.progress.objective_state if start.progress else {}
+        self.objective_state = {name: _shared(value) for name, value in state.items()}
+
+        # These have a row for each worker, and then one for all other machines.
+        earlier = np.array(start.return_moments or RewardScaler.NO_MOMENTS)
+        rows = [earlier / workers / self.dist_info.machines] * workers
+        self.return_moments = _shared([*rows, earlier - sum(rows)])
+        rows = [no_moments(self.spec.observations)] * (workers + 2)  # the last: before the launch
+        if start.observation_moments is not None:
+            rows[-1] = start.observation_moments
+        self.observation_moments = _shared(rows)
+
+        self.machine_steps = _shared(np.zeros(self.dist_info.machines))
+        self.counters = Counters(workers, metric_names(model))
+        self._seconds, self._episode_length = _shared(start.seconds), start.episode_length
+        self.has_time_limit = start.env.time_limit is not None  # or else a3c's own limit applies
+        self._env_factory = pickled(start.env_factory())
+        self._registry = {} if start.env.atari else registry.pack()
+        if done := start.progress:
+            self.counters.carry_over(steps=start.step, updates=done.updates, episodes=done.episodes)
+            for kind in self.moments.keys() & done.moments.keys():
+                for name, view in model.unflatten(self.moments[kind]).items():
+                    view.copy_(done.moments[kind][name])
 
     @property
     def seconds(self) -> float:
@@ -70,73 +70,68 @@ class Shared:
     def seconds(self, value: float) -> None:
         self._seconds.fill_(value)
 
-    def rng(self, stream: Stream, *identity: int) -> np.random.Generator:
-        """No resumed run and no other machine plays the same games again."""
-        return stream.rng(self.settings.seed, *identity, self.first_step, self.place.rank)
-
-    def learning_rate(self) -> float:
-        counters = self.counters
-        return learning_rate(self.settings, counters.steps, counters.updates, self.place.machines)
+    def rng(self, stream: SeedStream, *identity: int) -> np.random.Generator:
+        """It differs on each machine, and after each resume."""
+        return stream.rng(self.settings.seed, *identity, self.first_step, self.dist_info.rank)
 
     def seed_process(self, *identity: int) -> None:
-        seed_global_generators(self.rng(Stream.GLOBAL_GENERATORS, *identity))
+        seed_global_generators(self.rng(SeedStream.GLOBAL_GENERATORS, *identity))
 
-    def environment(self) -> tuple[Task, Callable[[], Packed]]:
-        """This process's own copy of the task, and the function that makes its environment."""
+    def learning_rate(self) -> float:
+        steps, updates = self.counters.steps, self.counters.updates
+        return learning_rate(self.settings, steps, updates, self.dist_info.machines)
+
+    def env_factory(self) -> EnvFactory:
         with Boundary():  # this imports the environment's module
-            task, make = cloudpickle.loads(self._environment)
+            factory: EnvFactory = cloudpickle.loads(self._env_factory)
             registry.unpack(self._registry)
-        return task, make
+        return factory
 
     def standardiser(self, worker: int) -> Standardiser | None:
-        if self._atari:
+        if self.spec.observations.atari:
             return None
-        return Standardiser(
-            self.observation_moments.numpy(), worker, self.architecture.observations
-        )
+        return Standardiser(self.observation_moments.numpy(), worker, self.spec.observations)
 
-    def local_model(self, device: str = "cpu") -> ActorCritic:
+    def local_model(self, device: str = "cpu") -> Network:
+        """For observations that a standardiser has already processed."""
         if device != "cpu":
             torch.cuda.set_device(device)  # or this process would take memory on GPU 0 as well
-        model = ActorCritic(self.architecture, device)
+        model = Network(self.spec, device)
         for name, values in self._buffers.items():
             model.get_buffer(name).copy_(torch.from_numpy(values))
+        model.encoder.standardise_by(no_moments(self.spec.observations))
         self.pull(model)
         return model
 
-    def pull(self, model: ActorCritic) -> int:
+    def pull(self, model: Network) -> int:
         """Copy the weights into a local model. Returns how many updates they have had."""
         updates = self.counters.updates
         model.copy_weights(self.weights)
         return updates
 
-    def snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
-        """`model` becomes the current policy, for raw observations."""
+    def snapshot(self, model: Network, env: EnvConfig) -> Checkpoint:
+        """The current policy, for raw observations. `model` is a local one, and is overwritten."""
         self.pull(model)
-        moments = None if self._atari else pooled(self.observation_moments.numpy())
-        if moments is not None:
-            model.encoder.standardise_by(moments)
+        model.encoder.standardise_by(moments := pooled(self.observation_moments.numpy()))
         return Checkpoint(
-            model,
-            task,
-            self.counters.steps,
-            self.seconds,
+            *(self.spec, weights_of(model), env, self.settings.preset),
+            *(self.counters.steps, self.seconds),
             return_moments=tuple(self.return_moments.sum(0).tolist()),
-            sampled=self.settings.sample,
-            observation_moments=moments,
+            observation_moments=None if self.spec.observations.atari else moments,
             episode_length=self.counters.episode_length or self._episode_length,
+            sampled=self.settings.sample,
         )
 
-    def full_snapshot(self, model: ActorCritic, task: Task) -> Checkpoint:
+    def full_snapshot(self, model: Network, env: EnvConfig) -> Checkpoint:
         progress = Progress(
-            updates=self.counters.updates,
-            games=int(self.counters.totals()["games"]),
-            moments={name: model.unflatten(flat.clone()) for name, flat in self.moments.items()},
+            self.counters.updates,
+            int(self.counters.totals()["episodes"]),
+            {name: model.unflatten(flat.clone()) for name, flat in self.moments.items()},
+            {name: float(x) for name, x in self.objective_state.items() if math.isfinite(x)},
         )
-        return replace(self.snapshot(model, task), progress=progress)
+        return replace(self.snapshot(model, env), progress=progress)
 
-    def _restore(self, start: Checkpoint, progress: Progress) -> None:
-        self.counters.carry_over(steps=start.step, updates=progress.updates, games=progress.games)
-        for kind in self.moments.keys() & progress.moments.keys():
-            for name, view in start.model.unflatten(self.moments[kind]).items():
-                view.copy_(progress.moments[kind][name])
+
+def _shared(values: object) -> torch.Tensor:
+    tensor: torch.Tensor = torch.tensor(np.array(values, np.float64)).share_memory_()
+    return tensor

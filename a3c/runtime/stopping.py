@@ -1,16 +1,16 @@
-"""Leaving the right model behind, also when the final weights were never evaluated."""
+"""Saving the right model when a run stops, also when the final weights were never evaluated."""
 
 from dataclasses import replace
 
-from a3c.runs import checkpoint, models, selection
+from a3c.runs import dat, models, selection
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
-from a3c.runs.prose import figure, score_text, way
+from a3c.runs.formatting import action_mode, figure, score_text
 from a3c.runs.selection import Estimate
 from a3c.settings import Settings
 
 
-def leave_a_model(
+def save_final_model(
     final: Checkpoint,
     folder: RunFolder,
     settings: Settings,
@@ -20,25 +20,25 @@ def leave_a_model(
 ) -> dict[str, str]:
     """Call it once the evaluator has ended. `evaluated_step` is that of its latest evaluation, and
     `training` the recent training return with its standard error. Returns warnings, by code."""
-    before = best = checkpoint.load(folder.best) if folder.best.exists() else None
+    before = best = dat.load(folder.best) if folder.best.exists() else None
     warnings = {}
     if best is None or _is_outdated(best, final, evaluated_step, training):
         if best and best.evaluation:
-            checkpoint.save(best, folder.evaluated)
+            dat.save(best, folder.evaluated)
         # The training episodes were sampled, so that is how these weights are known to score.
         sampled = bool(before and training) if settings.sample is None else settings.sample
-        best = replace(final, stand_in=True, sampled=sampled)
-        checkpoint.save(best, folder.best)
+        best = replace(final, provisional=True, sampled=sampled)
+        dat.save(best, folder.best)
         if trained:
             warnings["not_evaluated"] = _explanation(best, before, training, folder)
-    if trained and (settings.save_max or best.stand_in):
+    if trained and (settings.save_max or best.provisional):
         # The evaluator may have been stopped between its two saves.
         note = models.offer(
             best,
             settings.save_model_dir,
             best_only=True,
             beaten=[before.fingerprint] if before else [],
-            way_is_fixed=settings.sample is not None,
+            action_mode_is_fixed=settings.sample is not None,
         )
         if note:
             warnings["model_kept"] = note
@@ -71,4 +71,6 @@ def _explanation(
             score = score_text(old.score, old.interval, old.episodes, before.sampled)
         text += f" The best evaluated model, of step {before.step:,}, scored {score}"
         text += f", and is now {folder.evaluated.name}."
-    return f"{text} `a3c eval` scores best.dat, with {way(best.sampled)} actions by default."
+    return (
+        f"{text} `a3c eval` scores best.dat, with {action_mode(best.sampled)} actions by default."
+    )

@@ -12,28 +12,28 @@ import psutil
 _calls = 0
 
 
-class Place(NamedTuple):
-    """A trainer's place among those of one run. Each counts as a machine."""
+class DistInfo(NamedTuple):
+    """A trainer's rank among those of one run. Each counts as a machine."""
 
     rank: int = 0
     machines: int = 1
-    neighbours: int = 1  # trainers on this very computer, this one included
+    local_size: int = 1  # trainers on this computer, this one included
 
 
-def in_charge() -> bool:
+def is_launcher() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ
 
 
-def place() -> Place:
+def dist_info() -> DistInfo:
     names = ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")
-    return Place(*(int(os.environ[name]) for name in names)) if in_charge() else Place()
+    return DistInfo(*(int(os.environ[name]) for name in names)) if is_launcher() else DistInfo()
 
 
 def launcher() -> str | None:
     """Names the torchrun that started us, and which of our script's calls of `train` this is.
     Both stay the same when it starts us again."""
     parent = psutil.Process().parent()
-    return f"{parent.pid} {parent.create_time():.0f} {_calls}" if parent and in_charge() else None
+    return f"{parent.pid} {parent.create_time():.0f} {_calls}" if parent and is_launcher() else None
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def training() -> Iterator[None]:
                 os.kill(os.getpid(), signal.SIGTERM)
                 return
 
-    if in_charge():
+    if is_launcher():
         threading.Thread(target=watch, daemon=True).start()
     try:
         yield

@@ -1,7 +1,6 @@
 """Every setting of a run, declared once: its default, its range, its short flag and its help."""
 
 import difflib
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
@@ -11,10 +10,10 @@ from a3c.settings.kinds import (
     BOOL,
     DURATION,
     ID,
+    INTERVAL,
     JSON_OBJECT,
     NAME,
     PATH,
-    RHYTHM,
     Kind,
     choice,
     number,
@@ -22,26 +21,34 @@ from a3c.settings.kinds import (
     wholes,
 )
 
-# The predictor needs an open file for each actor, and a forkserver passes on only about 250.
-MOST_ACTORS = 200
-
 
 class Option(NamedTuple):
     default: Any
     kind: Kind
-    short: str
+    short: str | None  # the short flag; None if the setting has no flag at all
     help: str
 
 
-def _set(default: Any, kind: Kind, short: str, text: str) -> Any:
+def _set(default: Any, kind: Kind, short: str | None, text: str) -> Any:
     return field(default=default, metadata={"option": Option(default, kind, short, text)})
+
+
+# The first setting of each section of --help.
+TOPICS = {
+    "env": "Environment",
+    "mode": "Processes and devices",
+    "preset": "Network",
+    "num_steps": "Rollouts and loss",
+    "optimizer": "Optimizer",
+    "max_steps": "Stopping and evaluation",
+    "run_name": "Files and output",
+}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults here are those of `fast` on Atari with two workers; see presets.py."""
+    """The defaults here are those of `fast` on Atari with two workers; presets.py has the rest."""
 
-    # What to play
     env: str = _set(
         "PongNoFrameskip-v4", ID, "-ev", "An Atari id, a Gymnasium id, or module:Id for your own."
     )
@@ -53,47 +60,51 @@ class Settings:
     )
     skip_rate: int = _set(4, whole(1, 100), "", "Frames per step, for NoFrameskip ids.")
     max_episode_length: int | None = _set(
-        None, whole(1, 10**9), "-mel", "Steps after which a game is cut off, if not the id's own."
+        None, whole(1, 10**9), "-mel", "Truncate episodes at this length, not at the id's limit."
     )
-    seed: int = _set(1, whole(0, 2**32 - 1), "-s", "Seeds the weights, games and actions.")
+    seed: int = _set(1, whole(0, 2**32 - 1), "-s", "Seeds the weights, episodes and actions.")
+    preprocessing: str = _set("pair", choice("pair", "2023"), None, "How Atari frames are made.")
+    random_start_steps: int = _set(
+        60, whole(0, 10**4), None, "Most random steps before an environment's first rollout."
+    )
 
-    # Who plays it
     mode: str = _set(
         "hogwild",
         choice("hogwild", "ga3c"),
         "",
-        "In ga3c the workers only play; one process predicts for them all, and one learns.",
+        "In ga3c the workers only step environments; one process acts for all, and one learns.",
     )
     workers: int = _set(2, whole(1, 1024), "-w", "Worker processes.")
-    envs_per_worker: int = _set(
-        20, whole(1, 1024), "", "Environments that a worker steps together."
-    )
+    envs_per_worker: int = _set(20, whole(1, 1024), "", "Environments in each worker.")
     gpu_ids: tuple[int, ...] = _set(
-        (-1,), wholes(-1, 1023), "-gp", "GPUs for the models, dealt in turn; -1 is the CPU."
+        (-1,), wholes(-1, 1023), "-gp", "GPU ids, assigned to workers round-robin; -1 is the CPU."
     )
     require_gpu: bool = _set(False, BOOL, "", "Fail if there is no GPU, rather than use the CPU.")
     hang_timeout: float = _set(
-        30.0, DURATION, "", "Restart a worker that takes no step for this long."
+        30.0, DURATION, "", "Restart a worker that takes no step for this many seconds."
     )
 
-    # The network
     preset: str = _set(
-        "fast", choice("fast", "classic"), "", "The recipe; classic is rl_a3c_pytorch's agent."
+        "fast", choice("fast", "classic"), "", "A set of defaults; classic is plain A3C."
     )
+    encoder: str = _set("patches", ID, None, "The layers that turn observations into features.")
     core: str = _set("lstm", choice("lstm", "feedforward"), "", "The layer after the encoder.")
+    core_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, None, "Arguments for the core.")
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
+    skip_connection: bool = _set(True, BOOL, None, "The heads see the encoder's features too.")
+    head_init: str = _set(
+        "orthogonal", choice("orthogonal", "columns"), None, "How the heads are initialised."
+    )
 
-    # The loss
-    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps in a rollout.")
+    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps per environment in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
-        None, wholes(1, 10_000), "-dss", "Rollout lengths dealt to the workers in turn."
+        None, wholes(1, 10_000), "-dss", "Rollout lengths, assigned to workers round-robin."
     )
-    min_batch: int = _set(
-        640, whole(1, 10**7), "", "In ga3c, the steps that the learner gathers for an update."
-    )
-    passes: int = _set(1, whole(1, 100), "", "Gradient passes over each rollout.")
-    gamma: float = _set(0.99, number(0, 1), "-g", "Discount of future rewards.")
+    min_batch: int = _set(640, whole(1, 10**7), "", "In ga3c, the fewest steps in an update.")
+    passes: int = _set(1, whole(1, 100), "", "Gradient steps on each rollout.")
+    gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
     tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
+    clip_range: float = _set(0.2, number(0, 1e6), None, "Clip range of PPO's probability ratio.")
     entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
@@ -103,16 +114,22 @@ class Settings:
         "root",
         choice("root", "clip", "raw"),
         "",
-        "Take rewards' signed square roots, clip them to [-1, 1], or leave them.",
+        "Reward transform: the signed square root, clipping to [-1, 1], or none.",
     )
-    reward_scaling: bool = _set(True, BOOL, "", "Scale rewards by the spread of returns.")
+    reward_scaling: bool = _set(
+        True, BOOL, "", "Scale rewards by the standard deviation of discounted returns."
+    )
+    objective: str = _set("actor-critic", ID, None, "The heads, the exploration and the loss.")
+    pull_before_learning: bool = _set(
+        True, BOOL, None, "Take the gradient at the newest weights, not at those that acted."
+    )
+    normalise_advantages: bool = _set(True, BOOL, None, "Centre and scale the advantages.")
+    sum_over_time: bool = _set(False, BOOL, None, "Sum the loss over time, in place of the mean.")
+    n_step_critic: bool = _set(False, BOOL, None, "The critic's target is the n-step return.")
 
-    # The optimizer
-    optimizer: str = _set("Adam", choice("Adam", "RMSprop"), "-o", "The update rule.")
+    optimizer: str = _set("Adam", choice("Adam", "RMSprop"), "-o", "The optimizer.")
     amsgrad: bool = _set(False, BOOL, "-a", "Use the AMSGrad form of Adam.")
-    orthogonal_steps: bool = _set(
-        True, BOOL, "", "With Adam, move hidden matrices along their orthogonalised momentum."
-    )
+    orthogonal_steps: bool = _set(True, BOOL, "", "With Adam, use Muon for hidden weight matrices.")
     shared_optimizer: bool = _set(True, BOOL, "-so", "Share the optimizer's moments among workers.")
     lr: float = _set(1.2e-3, number(0, 1), "-l", "Learning rate, before the schedule.")
     lr_schedule: str = _set(
@@ -121,73 +138,65 @@ class Settings:
         "",
         "decay is 1 / sqrt(1 + steps / 400k); linear and cosine reach 0 at --max-steps.",
     )
+    warmup_updates: int = _set(100, whole(0, 10**9), None, "Updates of learning rate warm-up.")
+    max_grad_norm: float = _set(1.0, number(0, 1e9), None, "Gradient norm clipping; 0 is none.")
+    adam_beta1: float = _set(0.9, number(0, 0.9999), None, "Momentum of Adam and Muon.")
+    adam_eps: float = _set(1e-6, number(1e-12, 1), None, "Adam's epsilon.")
+    rmsprop_eps: float = _set(1e-5, number(1e-12, 1), None, "RMSprop's epsilon.")
 
-    # When to stop and to evaluate
     max_steps: int | None = _set(
-        None, whole(1, 10**15), "", "Stop at this many steps, such as 2M, from the run's start."
+        None, whole(1, 10**15), "", "Stop at this many steps in all, such as 2M."
     )
     max_time: float | None = _set(None, DURATION, "", "Stop this long after launch, such as 10m.")
     target_score: float | None = _set(
         None, number(-1e15, 1e15), "", "Stop once fresh episodes confirm this mean return."
     )
     sample: bool | None = _set(
-        None, BOOL, "", "Evaluate only with sampled actions, not in whichever way scores better."
+        None, BOOL, "", "Evaluate only with sampled actions. By default greedy ones are tried too."
     )
     eval_every: str | None = _set(
-        None, RHYTHM, "", "Evaluate at this rhythm, not as a tenth of the machine allows."
+        None,
+        INTERVAL,
+        "",
+        "Time or steps between evaluations. By default the evaluator uses about 10% of the CPU.",
     )
-    keep_every: str | None = _set(None, RHYTHM, "", "Keep a numbered snapshot at this rhythm.")
 
-    # Files
-    run_name: str | None = _set(None, NAME, "", "Name of the run's folder, if not date and seed.")
+    run_name: str | None = _set(None, NAME, "", "The run's folder; by default its date and seed.")
     log_dir: str = _set("logs", PATH, "-lg", "Folder for text logs and run folders.")
     save_model_dir: str = _set("trained_models", PATH, "-smd", "Folder for your best models.")
     save_max: bool = _set(True, BOOL, "-sm", "Keep the best model there; False keeps the latest.")
+    keep_every: str | None = _set(None, INTERVAL, "", "Time or steps between numbered snapshots.")
     load: bool = _set(False, BOOL, "-ld", "Start from <Env>.dat in --load-model-dir, as a new run.")
     load_model_dir: str = _set("trained_models", PATH, "-lmd", "Folder that --load reads.")
     frames: str | None = _set(
         None,
         choice("2017", "2018", "2023"),
         "",
-        "For a file of rl_a3c_pytorch: its frames of that year, not those that score best.",
+        "For a file of rl_a3c_pytorch, use that year's frames, not those that score best.",
     )
     tensorboard_logger: bool = _set(False, BOOL, "-tl", "Add weight histograms to TensorBoard.")
+
+    # Names of settings: defaults that followed from other settings, and flags of this launch.
+    derived: frozenset[str] = field(default=frozenset(), compare=False)
+    typed: frozenset[str] = field(default=frozenset(), compare=False)
 
     def __post_init__(self) -> None:
         if self.lr_schedule in ("linear", "cosine") and self.max_steps is None:
             raise InputError(f"--lr-schedule {self.lr_schedule} needs --max-steps to end at.")
-        if self.mode == "ga3c" and self.workers > MOST_ACTORS:
-            raise InputError(
-                f"--mode ga3c takes at most {MOST_ACTORS} workers. Raise --envs-per-worker."
-            )
         if self.amsgrad and self.optimizer != "Adam":
             raise InputError("--amsgrad is a form of Adam: drop it, or --optimizer RMSprop.")
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS}
 
     @property
     def schedule_ends_at(self) -> int | None:
         """The step at which the learning rate reaches 0, if it ever does."""
         return self.max_steps if self.lr_schedule in ("linear", "cosine") else None
 
-    @property
-    def rollout_lengths(self) -> tuple[int, ...]:
-        """GA3C joins rollouts into one batch, so there they all have one length."""
-        return (self.mode == "hogwild" and self.distributed_step_size) or (self.num_steps,)
 
-    def rollout_length(self, worker: int) -> int:
-        return self.rollout_lengths[worker % len(self.rollout_lengths)]
-
-    @property
-    def rollouts_per_update(self) -> int:
-        steps = self.num_steps * self.envs_per_worker
-        return math.ceil(self.min_batch / steps) if self.mode == "ga3c" else 1
-
-    @property
-    def learners(self) -> int:
-        """How many processes push gradients."""
-        return 1 if self.mode == "ga3c" else self.workers
-
-
-OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Settings)}
+OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(Settings) if f.metadata}
 
 
 def flag(name: str) -> str:

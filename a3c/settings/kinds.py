@@ -33,20 +33,20 @@ class Kind:
             raise InputError(f"{name} must be {self.expected}, not {value!r:.80}.") from None
 
 
-class Rhythm(NamedTuple):
+class Interval(NamedTuple):
     """Every so many seconds, or every so many steps."""
 
     amount: float
     in_seconds: bool
 
     @classmethod
-    def of(cls, text: str) -> "Rhythm":
+    def of(cls, text: str) -> "Interval":
         # Case matters here alone: 10m is ten minutes and 10M is ten million steps.
         if text.endswith(tuple(_SECONDS)):
             return cls(_seconds(text), True)
         return cls(_within(_whole(text), 1, 1e15), False)
 
-    def beats(self, step: int, seconds: float) -> int:
+    def periods(self, step: int, seconds: float) -> int:
         """How many whole periods have passed."""
         return int((seconds if self.in_seconds else step) // self.amount)
 
@@ -99,8 +99,8 @@ def _seconds(value: Any) -> float:
     return float(_within(_with_unit(value, _SECONDS), 0.001, 1e10))
 
 
-def _rhythm(value: Any) -> str:
-    Rhythm.of(str(value))
+def _interval(value: Any) -> str:
+    Interval.of(str(value))
     return str(value)
 
 
@@ -137,5 +137,5 @@ ID = Kind("ID", "an environment id such as PongNoFrameskip-v4", lambda value: _t
 NAME = Kind("NAME", 'up to 100 characters, with no leading dot and none of \\/:*?"<>|', _name)
 PATH = Kind("PATH", "a path", lambda value: os.path.expanduser(_text(os.fspath(value))))
 DURATION = Kind("TIME", "a time such as 90s, 10m or 2h", _seconds)
-RHYTHM = Kind("TIME|STEPS", "a time such as 30s or 10m, or steps such as 100k or 1M", _rhythm)
+INTERVAL = Kind("TIME|STEPS", "a time such as 30s or 10m, or steps such as 100k or 1M", _interval)
 JSON_OBJECT = Kind("JSON", 'a JSON object such as {"size": 5}', _json_object)

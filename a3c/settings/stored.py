@@ -1,6 +1,5 @@
-"""Reading a settings.json, or part of one, and laying changes over it."""
+"""Reading a settings.json, or part of one."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ from a3c.errors import InputError
 from a3c.settings.fields import parse
 from a3c.settings.files import read_object
 from a3c.settings.kinds import JSON_OBJECT, whole
-from a3c.settings.presets import DERIVED, DERIVED_FROM, resolve
+from a3c.settings.presets import DERIVED
 from a3c.version import __version__
 
 FORMAT_VERSION = 2  # of a run's folder as a whole; settings.json and summary.json carry it
@@ -16,20 +15,11 @@ FORMAT_VERSION = 2  # of a run's folder as a whole; settings.json and summary.js
 
 class Stored(NamedTuple):
     values: dict[str, Any]
-    derived: frozenset[str] = (
-        frozenset()
-    )  # defaults that followed other settings: nobody chose them
+    derived: frozenset[str] | None = frozenset()  # as in Settings; format 1 does not record it
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return {name: value for name, value in self.values.items() if name not in self.derived}
-
-    def changed_by(self, typed: Mapping[str, Any]) -> "Stored":
-        """The derived values stay as they are until something that they follow is changed. They
-        are then left out, to be derived again."""
-        if any(typed[name] != self.values.get(name) for name in DERIVED_FROM & typed.keys()):
-            return Stored({**self.chosen, **typed})
-        return Stored({**self.values, **typed}, self.derived - typed.keys())
+        return {k: v for k, v in self.values.items() if k not in (self.derived or ())}
 
 
 def read_settings(path: Path) -> Stored:
@@ -52,23 +42,10 @@ def read_settings(path: Path) -> Stored:
         values = parse({key: given[key] for key in given if key not in ("versions", "command")})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if version == 1:
-        return _from_format_1(values)
-    # The file may have been edited: a value that differs from what was derived has been chosen.
-    unedited = frozenset(name for name in derived if derived[name] == values.get(name))
-    edited = {
-        name: values[name] for name in inputs.keys() & values.keys() if values[name] != inputs[name]
-    }
-    return Stored(values | {name: inputs[name] for name in edited}, unedited & DERIVED).changed_by(
-        edited
-    )
-
-
-def _from_format_1(values: dict[str, Any]) -> Stored:
-    """It does not say what was chosen, so whatever equals its default counts as not chosen."""
-    values = {name: value for name, value in values.items() if (name, value) != ("sample", False)}
-    inputs = {name: values[name] for name in DERIVED_FROM & values.keys()}
-    # Only the defaults outside Atari leave the rewards raw.
-    defaults = resolve(inputs, atari=values.get("rewards") != "raw", cores=2)
-    same = (name for name in DERIVED & values.keys() if values[name] == getattr(defaults, name))
-    return Stored(values, frozenset(same) - DERIVED_FROM)
+    if version == 1:  # there, False was the default of `sample`
+        return Stored({k: v for k, v in values.items() if (k, v) != ("sample", False)}, None)
+    # The file may have been edited. A value that differs from the derived one has been chosen, and
+    # the others are derived again if a setting that they follow from has changed.
+    stored = Stored(values, frozenset(k for k in DERIVED if derived.get(k, ...) == values.get(k)))
+    edited = any(values.get(name, value) != value for name, value in inputs.items())
+    return Stored(stored.chosen) if edited else stored

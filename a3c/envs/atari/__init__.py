@@ -1,0 +1,1 @@
+"""Atari games: the emulator, frames, crops and reference scores."""

@@ -1,0 +1,105 @@
+"""The actor-critic objective of A3C, with PPO's clipped ratio. This is the whole loss."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from a3c.arrays import Array
+from a3c.envs.actions import ActionSpec
+from a3c.learning.returns import gae
+from a3c.models.distributions import Rng, distribution_for
+from a3c.models.layers import Linear, Tensors, orthogonal
+from a3c.settings import Settings
+
+_RMS_DECAY, _RMS_FLOOR = 0.98, 0.02
+_FEWEST_TO_CENTRE = 16  # with fewer advantages, subtracting their mean removes too much signal
+
+
+class ActorCritic:
+    def __init__(self, actions: ActionSpec) -> None:
+        self._distribution = distribution_for(actions)
+        self.heads = {"actor": self._distribution.outputs, "critic": 1}
+        self.metrics: tuple[str, ...] = (
+            *("policy_loss", "value_loss", "entropy", "value_mean", "clip_fraction", "kl"),
+            *("return_variance", "error_variance"),
+        )
+        self.state = {"advantage_square": math.nan}  # a running mean
+
+    def initialise(self, heads: dict[str, Linear], settings: Settings) -> None:
+        for weight, norm in [(heads["actor"].weight, 0.01), (heads["critic"].weight, 1.0)]:
+            if settings.head_init == "columns":
+                weight.copy_(norm * F.normalize(torch.randn_like(weight), dim=0))
+            else:
+                orthogonal(weight, 0.01)
+
+    def policy(self, heads: Tensors) -> Tensor:
+        return self._distribution.parameters(heads["actor"])
+
+    def sample(self, policy: Array, rng: Rng) -> tuple[Array, Array]:
+        return self._distribution.sample(policy, rng)
+
+    def loss(
+        self, batch: Tensors, heads: Tensors, next_heads: Tensors, settings: Settings
+    ) -> tuple[Tensor, Tensors]:
+        """With every tensor [T, B], and r the probability of the action now over that in acting:
+
+            loss = mean(-min(r A, clip(r, 1 - eps, 1 + eps) A)
+                        + value_coef (R - V)^2 / 2 - entropy_coef H)
+
+        A is the advantage, R the critic's target and H the policy's entropy. Where the weights have
+        not changed since acting, r is 1, and the first term's gradient is A3C's: -A grad log pi.
+        """
+        values = heads["critic"].squeeze(2)
+        advantages, returns, square = targets(batch, values, next_heads["critic"], settings)
+
+        log_probs, entropies = self._distribution.evaluate(self.policy(heads), batch["action"])
+        entropy = entropies.mean()
+        # This form has the gradient of the first term: r A grad log pi, or 0 where it is clipped.
+        log_ratio = log_probs.detach() - batch["log_prob"]
+        ratio = log_ratio.exp()
+        clipped = (ratio - 1) * advantages.sign() > settings.clip_range
+        policy_loss = -(log_probs * advantages * ratio.masked_fill(clipped, 0)).mean()
+
+        if settings.value_loss == "huber":
+            value_loss = F.huber_loss(values, returns)
+        else:
+            value_loss = 0.5 * F.mse_loss(values, returns)
+
+        loss = policy_loss - settings.entropy_coef * entropy + settings.value_coef * value_loss
+        return loss * len(values) if settings.sum_over_time else loss, {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "entropy": entropy,
+            "value_mean": values.mean(),
+            "return_variance": returns.var(correction=0),
+            "error_variance": (returns - values).var(correction=0),
+            "clip_fraction": clipped.float().mean(),
+            "kl": (ratio - 1 - log_ratio).mean(),
+            "advantage_square": square,
+        }
+
+    def summarise(self, means: dict[str, float | None]) -> dict[str, float | None]:
+        error, total = means.pop("error_variance"), means.pop("return_variance")
+        explained = 1 - error / total if total and error is not None else None
+        return means | {"explained_variance": explained}
+
+
+@torch.no_grad()
+def targets(
+    batch: Tensors, values: Tensor, next_values: Tensor, settings: Settings
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The actor's advantages, the critic's returns, and the advantages' new running square."""
+    # A terminal state is worth 0. A truncated episode bootstraps from its final observation.
+    next_values = next_values.squeeze(2).masked_fill(batch["terminated"], 0)
+    arguments = (batch["reward"], values, next_values, batch["episode_start"][1:], settings.gamma)
+    advantages = gae(*arguments, settings.tau)
+    returns = values + (gae(*arguments, 1.0) if settings.n_step_critic else advantages)
+    centred = advantages - advantages.mean() if values.numel() >= _FEWEST_TO_CENTRE else advantages
+    # A running RMS, because a rollout's own would amplify the noise in one with no rewards.
+    square, before = centred.square().mean(), batch["advantage_square"]
+    square = square.lerp(before, _RMS_DECAY).where(before.isfinite(), square)
+    if settings.normalise_advantages:
+        advantages = centred / square.sqrt().clamp(min=_RMS_FLOOR)
+    return advantages, returns, square

@@ -1,0 +1,15 @@
+"""Encoders: the layers that turn observations into features."""
+
+from collections.abc import Callable
+
+from a3c.models.encoders.base import Encoder
+from a3c.models.encoders.classic import ClassicEncoder
+from a3c.models.encoders.mixed import MixedEncoder
+from a3c.models.encoders.patches import PatchEncoder
+from a3c.models.spec import ModelSpec
+
+ENCODERS: dict[str, Callable[[ModelSpec], Encoder]] = {
+    "patches": PatchEncoder,
+    "classic": ClassicEncoder,
+    "mixed": MixedEncoder,
+}

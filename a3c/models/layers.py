@@ -1,0 +1,54 @@
+"""The layers of our networks. Each keeps its weight as one matrix, inputs by outputs."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+Tensors = dict[str, Tensor]
+
+CENTRING = 0.9
+RELU_GAIN = 2**0.5
+
+
+class Linear(nn.Module):
+    """x @ weight + bias, for x of shape [N, inputs].
+
+    The weight is stored inputs first, which is much faster for the small batches of acting.
+
+    With `centring` c, the weight's gradient is (x - c mean(x))' g in place of x' g. Features
+    after a ReLU share one large direction, which would otherwise take up most of each update.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, *, bias: bool = True, centring: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(inputs, outputs))
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+        self.centring = centring
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self.weight, self.bias
+        if self.centring and torch.is_grad_enabled():
+            shift = (self.centring * x.detach().mean(0)) @ weight
+            zero = shift.detach() - shift  # changes the gradient, and not the output
+            bias = zero if bias is None else bias + zero  # type: ignore[assignment]
+        return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+
+class Convolution(Linear):
+    """A linear layer on each square window of images [N, height, width, channels]."""
+
+    def __init__(self, inputs: int, outputs: int, *, size: int, stride: int, pad: int = 0) -> None:
+        super().__init__(size * size * inputs, outputs)
+        self.size, self.stride, self.pad = size, stride, pad
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernels = self.weight.view(self.size, self.size, x.shape[3], -1).permute(3, 2, 0, 1)
+        y = F.conv2d(x.permute(0, 3, 1, 2), kernels, self.bias, self.stride, self.pad)
+        return y.permute(0, 2, 3, 1)
+
+
+def orthogonal(weight: Tensor, gain: float) -> None:
+    """Orthogonal initial values, whatever the weight's layout in memory."""
+    weight.copy_(nn.init.orthogonal_(torch.empty(weight.shape), gain))

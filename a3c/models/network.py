@@ -1,0 +1,61 @@
+"""The network: an encoder, a core, and a linear layer for each head."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from a3c.models.cores import CORES
+from a3c.models.encoders import ENCODERS
+from a3c.models.flat import FlatModule
+from a3c.models.layers import CENTRING, Linear, Tensors
+from a3c.models.spec import ModelSpec
+
+_LARGEST_FOR_MUON = 1024  # of a matrix's shorter side, whose cube is Muon's cost
+
+
+class Output(NamedTuple):
+    heads: Tensors  # each is [T, B, outputs]
+    states: list[Tensors]  # the recurrent state after each of the T steps
+
+
+class Network(FlatModule):
+    def __init__(self, spec: ModelSpec, device: torch.device | str = "cpu") -> None:
+        """The weights mean nothing until they are initialised or copied in."""
+        super().__init__()
+        self.spec = spec
+        self.encoder = ENCODERS[spec.encoder](spec)
+        features, size = self.encoder.features_dim, spec.hidden_size
+        self.core = CORES[spec.core](features, size, **spec.core_kwargs)
+        inputs, centring = (features + size, CENTRING) if spec.skip_connection else (size, 0.0)
+        self.heads = {name: Linear(inputs, n, centring=centring) for name, n in spec.heads.items()}
+        for name, head in self.heads.items():
+            self.add_module(name, head)
+        self.flatten_parameters(device)
+
+    def forward(self, inputs: Tensors) -> Output:
+        """Run T steps of B environments. `inputs` is named and shaped as a rollout is."""
+        steps, batch = (starts := inputs["episode_start"]).shape
+        features = self.encoder(
+            inputs["observation"].flatten(0, 1), inputs["previous_action"].flatten(0, 1)
+        )
+        state = {name: inputs[name][0] for name in self.core.state_shapes}
+        outputs, states = self.core(features.view(steps, batch, -1), starts, state)
+        x = outputs.flatten(0, 1)
+        if self.spec.skip_connection:
+            x = torch.cat([features, x], dim=1)
+        heads = {name: head(x).view(steps, batch, -1) for name, head in self.heads.items()}
+        return Output(heads, states)
+
+    def hidden_matrices(self, flat: Tensor) -> Tensors:
+        """Muon's share of a tensor that is laid out like `weights`, as views: each layer's weight
+        of two axes or more, except in embeddings and heads."""
+        views, matrices = self.unflatten(flat), {}
+        for name, layer in self.named_modules():
+            view = views.get(f"{name}.weight")
+            if view is None or view.dim() < 2 or name in self.heads:
+                continue
+            shape = len(view), view[0].numel()
+            if min(shape) <= _LARGEST_FOR_MUON and not isinstance(layer, nn.Embedding):
+                matrices[name] = view.as_strided(shape, (shape[1], 1))
+        return matrices

@@ -1,0 +1,21 @@
+"""A network as plain data, which is saved with its weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from a3c.envs.actions import ActionSpec
+from a3c.envs.observations import ObservationSpec
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    observations: ObservationSpec
+    actions: ActionSpec
+    encoder: str  # a name in ENCODERS
+    encoder_kwargs: dict[str, Any]
+    core: str  # a name in CORES
+    core_kwargs: dict[str, Any]
+    hidden_size: int
+    skip_connection: bool  # the heads see the encoder's features as well as the core's output
+    objective: str  # a name in OBJECTIVES, which says what the heads mean
+    heads: dict[str, int]  # the number of outputs of each
