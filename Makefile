@@ -6,13 +6,16 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # A build that is asked for by name is always checked against the installed one.
 REQUESTED := $(if $(filter auto,$(TORCH)),,check-torch)
 
-.PHONY: train test lint setup check-torch
+.PHONY: train test test-unit lint setup check-torch
 
 train: .venv/.installed
 	$(BIN)/python main.py $(ARGS)
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+test-unit: .venv/.installed-dev
+	$(BIN)/python -m pytest --numprocesses 2 tests/unit $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ torch.set_num_threads(1)
 paths = [str(TESTS.parent), str(TESTS), os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of our many processes compiles a3c anew
-# A shell starts a background job with Ctrl-C ignored, and the commands we launch would inherit that.
+# A shell starts a background job with Ctrl-C ignored, and our commands would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -39,7 +39,10 @@ def make_env(env, **flags):
 
 def untrained(settings, seed=0):
     config = EnvConfig.of(settings)
-    model = new_network(settings, EnvFactory(config)(), seed)
+    with EnvFactory(config)() as env:
+        if not config.atari:
+            env.reset()  # which shows whether it has action masks
+        model = new_network(settings, env, seed)
     return Checkpoint(model.spec, weights_of(model), config, settings.preset)
 
 

@@ -75,6 +75,18 @@ class Lives(Toy):
         return 2.0, self.t == 15, {"life_lost": self.t in (5, 10)}
 
 
+class Priced(Toy):
+    """One step, which pays the price of the action."""
+
+    action_space = gym.spaces.Discrete(3)
+
+    def __init__(self, prices):
+        self.prices = prices
+
+    def outcome(self, action):
+        return self.prices[action], True, {}
+
+
 class Counting(Toy):
     """Shows its game's random name and a count, and writes down the action that each one got."""
 
@@ -173,5 +185,5 @@ class Half(Toy):
         return float(action == 7 - self.sign), self.t == 10, {}
 
 
-for toy in (Half, Match, Cue, Endless, Lives, Counting, Steered, Glitchy, Unseeded):
+for toy in (Half, Match, Cue, Endless, Lives, Priced, Counting, Steered, Glitchy, Unseeded):
     gym.register(f"{toy.__name__}-v0", toy)

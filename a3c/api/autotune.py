@@ -13,7 +13,7 @@ from a3c.modes import MODES
 from a3c.runtime import machine
 from a3c.runtime.shared import Shared
 from a3c.runtime.supervisor import Supervisor
-from a3c.settings import flag
+from a3c.settings import OPTIONS, flag
 
 TIMED_SECONDS = 5.0
 PHASES = ("env", "act", "learn")
@@ -45,6 +45,9 @@ def words(flags: Flags) -> list[str]:
     """As they are typed."""
     found = []
     for name, value in flags.items():
+        if OPTIONS[name].kind.repeats:
+            found += [word for each in value for word in (flag(name), each)]
+            continue
         values = value if isinstance(value, tuple) else [value]
         found += [flag(name), *(json.dumps(v) if isinstance(v, dict) else str(v) for v in values)]
     return found

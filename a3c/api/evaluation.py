@@ -13,20 +13,18 @@ from typing import Any
 
 from a3c.api.agent import Agent
 from a3c.api.inspection import independent_copies
-from a3c.api.matching import adapt, check_fit, check_spaces, skip_warning
+from a3c.api.matching import adapt, check_fit, check_spaces, model_file, skip_warning
+from a3c.api.naming import import_named, require_named, with_names
 from a3c.api.old_frames import with_its_frames
 from a3c.envs.atari.crops import config_warnings
-from a3c.envs.atari.scores import reference_scores
 from a3c.envs.boundary import EnvError, guarded
-from a3c.envs.functions import id_for
 from a3c.envs.gym_env import Env
 from a3c.envs.ids import canonical, file_stem
-from a3c.errors import InputError, RunError
+from a3c.errors import RunError
 from a3c.learning.policy import ModelPolicy
 from a3c.media.watching import Rendering
 from a3c.runs import dat, formatting, models
 from a3c.runs.files import append_text, make_writable_folder, replace_json
-from a3c.runs.folder import RunFolder
 from a3c.runs.selection import half_interval
 from a3c.runtime import gpu, machine
 from a3c.runtime.episodes import Episode, StallLimits, new_seeds, play
@@ -59,13 +57,16 @@ def load(
     model: Model,
     *,
     env: str | Callable[[], Env] | None = None,
+    encoder: str | type | None = None,
+    wrapper: Any = None,
     sample: bool | None = None,
     seed: int = 1,
     frames: int | None = None,
 ) -> Agent:
-    """The agent in a .dat file. `env` is needed only where the file cannot say what it plays.
+    """The agent in a .dat file. `env`, `encoder` and `wrapper` are needed only for your own code.
     It plays greedily or samples as it did when it was scored, unless `sample` says which."""
-    session = EvalSession(model, {"env": env, "sample": sample, "seed": seed, "frames": frames})
+    code = {"env": env, "encoder": encoder, "wrapper": wrapper}
+    session = EvalSession(model, code | {"sample": sample, "seed": seed, "frames": frames}, False)
     if session.frames_note:
         warnings.warn(session.frames_note, stacklevel=2)
     return Agent(session.policy, session.saved)
@@ -86,23 +87,17 @@ def evaluate(model: Model | None = None, **flags: Any) -> Report:
 class EvalSession:
     """A model, an environment for it, and the episodes that it has played there."""
 
-    def __init__(self, model: Model | None, flags: dict[str, Any]) -> None:
-        env = flags.get("env")
-        typed = parse({**flags, "env": id_for(env)}, EVAL_OPTIONS)
+    def __init__(self, model: Model | None, flags: dict[str, Any], needs_env: bool = True) -> None:
+        import_named(typed := parse(with_names(flags), EVAL_OPTIONS))
         given = {name: typed.get(name, option.default) for name, option in EVAL_OPTIONS.items()}
         env = given["env"] and canonical(given["env"])
         if model is None:
             self.path = models.find(given["load_model_dir"], env or Settings.env)
         else:
-            path = Path(PATH.read(model, "MODEL"))
-            if not (path.suffix or os.path.exists(path)):
-                raise InputError(
-                    f"There is no model file or run folder called {path}. "
-                    "To name an environment, use --env."
-                )
-            self.path = RunFolder.at(path).best if path.is_dir() else path
+            self.path = model_file(Path(PATH.read(model, "MODEL")))
         saved = dat.load(self.path, env, given["env_config"])
-        saved = replace(saved, env=adapt(saved.env, given | {"env": env}))
+        saved = adapt(saved, given | {"env": env})
+        require_named(saved, ["a3c", "eval", str(self.path)], needs_env)
         if saved.legacy:
             check_fit(saved, self.path)
         self.env, self.frames_note = with_its_frames(saved, given["frames"])
@@ -171,7 +166,7 @@ class EvalSession:
 
     def report(self) -> Report:
         scores = [episode.total_reward for episode in self.episodes]
-        mean, reference = statistics.fmean(scores), reference_scores(self.env.id, self.env.kwargs)
+        mean, reference = statistics.fmean(scores), self.env.reference_scores
         return Report(
             env=self.env.id,
             model=self.path,

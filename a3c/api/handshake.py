@@ -27,7 +27,7 @@ from a3c.version import __version__
 # What each machine chooses for itself.
 _OWN = (
     *("mode", "workers", "envs_per_worker", "min_batch", "gpu_ids", "require_gpu"),
-    *("env_config", "log_dir", "save_model_dir", "load_model_dir"),
+    *("env_config", "log_dir", "save_model_dir", "load_model_dir", "quiet"),
 )
 
 
@@ -60,7 +60,7 @@ def handshake(
                     resolve_settings({}, Stored(common | own)), Start(start, slowest_call)
                 )
                 check_fit(start, Path(file.name), plan.settings.hang_timeout)
-        _compare(_environment(plan.settings.env))
+        _compare(_user_code(plan.settings))
     plan.launch = launch
     return plan
 
@@ -82,12 +82,13 @@ def _facts(ours: Settings) -> dict[str, Any]:
     return facts | {"the crop": crop and list(crop)}
 
 
-def _environment(env_id: str) -> dict[str, Any]:
+def _user_code(settings: Settings) -> dict[str, Any]:
     """An old copy of the user's own module is easily left on one machine."""
-    module, facts = env_id.rpartition(":")[0], {}
-    with suppress(KeyError, OSError, TypeError):
-        source = inspect.getsource(sys.modules[module])
-        facts[f"the checksum of the module {module}"] = f"{zlib.crc32(source.encode()):08x}"
+    facts = {}
+    for name in (settings.env, settings.encoder, *(settings.wrapper or ())):
+        with suppress(KeyError, OSError, TypeError):
+            source = inspect.getsource(sys.modules[module := name.partition(":")[0]])
+            facts[f"the checksum of the module {module}"] = f"{zlib.crc32(source.encode()):08x}"
     return facts
 
 

@@ -24,7 +24,7 @@ _ENDLESS_CAP, _USUAL_CAP, LONGEST_CAP = 10_000, 100_000, 1_000_000
 _ENDLESS_STEPS, _SEARCH_SECONDS = 200_000, 5.0
 
 
-def refuse_normalising_wrappers(env: Env) -> None:
+def refuse_normalising_wrappers(env: Env, own_encoder: bool) -> None:
     while isinstance(env, gym.Wrapper):
         for wrapper, job in _NORMALISING.items():
             if isinstance(env, wrapper) and getattr(env, "update_running_mean", True):
@@ -32,6 +32,8 @@ def refuse_normalising_wrappers(env: Env) -> None:
                     f"Remove the {wrapper.__name__} wrapper, and any clipping that follows it. a3c "
                     f"{job} itself, and saves those statistics with the model. The wrapper's would "
                     "differ in every copy of the environment, and be lost."
+                    + " For your encoder, set `standardise_observations = True` on its class."
+                    * own_encoder
                 )
         env = env.env
 
@@ -114,9 +116,9 @@ def _trace(
         for index, action in enumerate(actions):
             if beside:
                 with global_generators(1):  # to share these is harmless
-                    if not index or any(beside.step(actions[-index])[2:4]):
+                    if not index or any(beside.step(beside.allowed(actions[-index]))[2:4]):
                         beside.reset(seed=1 + index)
-            observation, reward, terminated, truncated, _ = env.step(action)
+            observation, reward, terminated, truncated, _ = env.step(env.allowed(action))
             steps.append((observation.tobytes(), repr(reward), terminated))
             if terminated or truncated or (index and deadline and time.monotonic() > deadline):
                 break

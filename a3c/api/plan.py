@@ -9,7 +9,8 @@ from typing import Any
 
 from a3c.api import starting_model
 from a3c.api.capacity import Capacity
-from a3c.api.matching import skip_warning
+from a3c.api.matching import merged_wrappers, model_file, same_task, skip_warning, with_encoder
+from a3c.api.naming import import_named, require_named
 from a3c.api.starting_model import Start
 from a3c.envs.atari.crops import config_warnings
 from a3c.envs.config import EnvConfig
@@ -17,7 +18,6 @@ from a3c.envs.ids import atari_id, canonical
 from a3c.errors import InputError
 from a3c.modes import MODES
 from a3c.runs import dat, models
-from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runs.formatting import count
 from a3c.runtime import machine, torchrun
@@ -29,8 +29,8 @@ from a3c.settings.stored import Stored, read_settings
 
 # The settings that a run's scores and its optimizer's state depend on.
 _FIXED_BY_RUN = (
-    *("preset", "encoder", "core", "hidden_size", "shared_optimizer"),
-    *("env", "env_kwargs", "skip_rate", "max_episode_length"),
+    *("preset", "encoder", "encoder_kwargs", "core", "hidden_size", "shared_optimizer"),
+    *("env", "env_kwargs", "wrapper", "skip_rate", "max_episode_length"),
 )
 
 
@@ -47,6 +47,7 @@ class Plan:
 
 def resolve_settings(typed: Mapping[str, Any], stored: Stored | None = None) -> Settings:
     settings = resolve(typed, stored or Stored({}), _context)
+    import_named(settings.values)
     return replace(settings, env=canonical(settings.env))
 
 
@@ -85,6 +86,10 @@ def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> Ru
 
 def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     stored = read_settings(folder.settings)
+    if "wrapper" in typed:
+        typed = typed | {
+            "wrapper": merged_wrappers(stored.values.get("wrapper", ()), typed["wrapper"])
+        }
     fixed = {k: v for k, v in resolve_settings({}, stored).values.items() if k in _FIXED_BY_RUN}
     _refuse_changes(typed, fixed, f"the run {folder.path}")
     if typed.get("run_name", folder.path.name) != folder.path.name:
@@ -116,17 +121,28 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
             raise InputError("--frames is for a file of rl_a3c_pytorch, and so needs --load.")
         return checked(settings, starting_model.from_scratch(settings))
 
-    path = models.find(settings.load_model_dir, settings.env)
-    source = dat.load(path, settings.env, settings.env_config)
-    _refuse_changes(typed, fixed := _fixed_by(source), f"the model {path}")
-    inherited = {"env_kwargs": source.env.kwargs or None, "skip_rate": source.env.skip_rate}
+    given = stored.values | typed
+    if settings.load is True:
+        path = models.find(settings.load_model_dir, settings.env)
+    else:
+        path = model_file(Path(settings.load))
+    source = dat.load(path, given.get("env"), settings.env_config)
+    spec = with_encoder(source.spec, typed.get("encoder"))
+    fixed = {
+        name: getattr(spec, name) for name in ("encoder", "encoder_kwargs", "core", "hidden_size")
+    }
+    _refuse_changes(typed, fixed := fixed | {"preset": source.preset}, f"the model {path}")
+
+    # On the model's own task, its environment's settings are the defaults.
+    env_id = settings.env if "env" in given or settings.load is True else source.env.id
+    env, inherited = EnvConfig(env_id, wrappers=settings.wrapper or ()), {}
+    if same_task(env_id, source.env.id):
+        env = replace(env, wrappers=merged_wrappers(source.env.wrappers, settings.wrapper))
+        inherited = {"env_kwargs": source.env.kwargs or None, "skip_rate": source.env.skip_rate}
+    require_named(replace(source, spec=spec, env=env), ["a3c", "--load", str(path)])
+    fixed |= {"env": env_id, "wrapper": env.wrappers or None}
     settings = resolve_settings(typed | fixed, stored._replace(values=inherited | stored.values))
-    return checked(settings, starting_model.loaded(settings, source, path))
-
-
-def _fixed_by(model: Checkpoint) -> dict[str, Any]:
-    names = ("encoder", "core", "hidden_size")
-    return {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
+    return checked(settings, starting_model.loaded(settings, replace(source, spec=spec), path))
 
 
 def _refuse_changes(typed: dict[str, Any], fixed: dict[str, Any], owner: str) -> None:

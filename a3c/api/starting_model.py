@@ -1,29 +1,39 @@
 """The model that a run starts from, after a trial of its environment in this process."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from a3c.api import inspection
-from a3c.api.matching import adapt, check_spaces
+from a3c.api.encoder_checks import check_encoder
+from a3c.api.matching import adapt, check_spaces, same_task
 from a3c.api.old_frames import with_its_frames
 from a3c.envs.atari.classic import YEARS
-from a3c.envs.atari.scores import reference_scores
 from a3c.envs.boundary import guarded
 from a3c.envs.config import EnvConfig
-from a3c.envs.factory import EnvFactory
+from a3c.envs.factory import Describe, EnvFactory
+from a3c.envs.observations import ObservationSpec
 from a3c.envs.packed import PackedEnv
-from a3c.envs.probe import MAX_SECONDS, play_randomly
+from a3c.envs.probe import MAX_SECONDS, Sample, play_randomly
+from a3c.errors import InputError
 from a3c.learning.objectives import OBJECTIVES, objective_for
+from a3c.models.encoders import ENCODERS
+from a3c.models.encoders.custom import encoder_class
 from a3c.models.network import Network
 from a3c.models.normalisation import moments_of
 from a3c.models.spec import ModelSpec
 from a3c.runs.checkpoint import Checkpoint, weights_of
 from a3c.runtime.seeding import SeedStream, global_generators
 from a3c.settings import Settings
+
+# On another task, the old statistics of observations count for at most so many steps.
+_MOST_CARRIED_OVER = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,36 +46,44 @@ class Start:
 
 
 def from_scratch(settings: Settings) -> Start:
-    config, rng, note = EnvConfig.of(settings), SeedStream.START.rng(settings.seed), None
-    factory = EnvFactory(replace(config, fallback_cap=inspection.LONGEST_CAP))
-    with _trial(factory, settings) as env:
-        inspection.refuse_normalising_wrappers(env)
-        # Classic frames are standardised as they come, so they need no sample.
-        sample = play_randomly(env, int(rng.integers(2**31)), 0 if config.frames in YEARS else 1000)
-        if not config.time_limit:
-            cap, note = inspection.fallback_cap(env, episodes_end=bool(sample.returns))
-            config = replace(config, fallback_cap=cap)
-    model = new_network(settings, env, seed=int(rng.integers(2**63)))
-    model.encoder.calibrate(torch.from_numpy(sample.observations))
-    config = _with_copies(replace(config, frame_stats=factory.config.frame_stats), settings)
-    saved = Checkpoint(model.spec, weights_of(model), config, settings.preset)
-    if not config.atari:
-        saved = replace(saved, observation_moments=moments_of(sample.observations))
-    warnings = {"no_time_limit": note} if note else {}
-    return Start(saved, env.slowest_call, sample.mean_return, warnings=warnings)
+    rng, describe = SeedStream.START.rng(settings.seed), _describer(settings)
+    first = _first_trial(EnvConfig.of(settings), describe, settings, int(rng.integers(2**31)))
+    model = new_network(settings, first.env, seed=int(rng.integers(2**63)))
+    observations = torch.from_numpy(first.sample.observations)
+    model.encoder.calibrate(observations)
+    if model.spec.has_own_encoder:
+        with global_generators(settings.seed):
+            check_encoder(model, observations)
+    saved = Checkpoint(model.spec, weights_of(model), first.config, settings.preset)
+    if not first.config.atari:
+        saved = replace(saved, observation_moments=moments_of(first.sample.observations))
+    return Start(saved, first.env.slowest_call, first.sample.mean_return, warnings=first.warnings)
 
 
 def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
-    config = adapt(replace(source.env, max_episode_length=None), settings.values)
-    source = replace(source, env=_with_copies(config, settings))
-    with _trial(source.env_factory(), settings) as env:
-        check_spaces(source, path, env)
-        reference = reference_scores(config.id, config.kwargs)
-        random_return = reference.random if reference else play_randomly(env, 0).mean_return
+    """On another task, the model keeps its weights, and its normalisation adapts."""
+    if own_task := same_task(settings.env, source.env.id):
+        unlimited = replace(source.env, max_episode_length=None, wrappers=())
+        config = adapt(replace(source, env=unlimited), settings.values).env
+    else:
+        frames = source.env.frames if source.env.atari else settings.preprocessing
+        config = EnvConfig.of(replace(settings, preprocessing=frames))
+    first = _first_trial(config, source.spec.observations.for_space, settings, seed=0)
+    check_spaces(source := replace(source, env=first.config), path, first.env)
     config, note = with_its_frames(source, settings.frames)
-    moments = {k: getattr(source, k) for k in ("return_moments", "observation_moments")}
-    saved = Checkpoint(source.spec, source.weights, config, source.preset, **moments)
-    return Start(saved, env.slowest_call, random_return, path, {"old_frames": note} if note else {})
+    spec, moments = replace(source.spec, actions=first.env.actions), source.observation_moments
+    saved = Checkpoint(spec, source.weights, config, source.preset, observation_moments=moments)
+    if own_task:
+        saved = replace(saved, return_moments=source.return_moments)
+    elif moments is not None:
+        count = min(moments[0], _MOST_CARRIED_OVER)
+        saved = replace(saved, observation_moments=np.r_[count, moments[1:]])
+    else:
+        (model := saved.network()).encoder.calibrate(torch.from_numpy(first.sample.observations))
+        saved = replace(saved, weights=weights_of(model))
+    reference, warnings = config.reference_scores, {"old_frames": note} if note else {}
+    random_return = reference.random if reference else first.sample.mean_return
+    return Start(saved, first.env.slowest_call, random_return, path, first.warnings | warnings)
 
 
 def resumed(settings: Settings, saved: Checkpoint, path: Path) -> Start:
@@ -76,11 +94,18 @@ def resumed(settings: Settings, saved: Checkpoint, path: Path) -> Start:
 
 
 def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
+    if ":" not in settings.encoder and (
+        settings.encoder not in ENCODERS or settings.encoder_kwargs
+    ):
+        raise InputError(
+            "--encoder takes module:Class, such as my_module:MyEncoder, and --encoder-kwargs needs "
+            f"one. The built-in encoders, which take no arguments, are {', '.join(ENCODERS)}."
+        )
     spec = ModelSpec(
         env.observations,
         env.actions,
         encoder=settings.encoder,
-        encoder_kwargs={},
+        encoder_kwargs=settings.encoder_kwargs or {},
         core=settings.core,
         core_kwargs=settings.core_kwargs or {},
         hidden_size=settings.hidden_size,
@@ -88,13 +113,42 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         objective=settings.objective,
         heads=OBJECTIVES[settings.objective](env.actions).heads,
     )
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
+    with global_generators(seed), torch.no_grad():
         torch.default_generator.manual_seed(seed)
         model = Network(spec)
         model.encoder.initialise()
         model.core.initialise()
         objective_for(spec).initialise(model.heads, settings)
     return model
+
+
+def _describer(settings: Settings) -> Describe:
+    if ":" not in settings.encoder:
+        return ObservationSpec.of
+    standardise = getattr(encoder_class(settings.encoder), "standardise_observations", False)
+    return functools.partial(ObservationSpec.raw, standardise=standardise)
+
+
+class _FirstTrial(NamedTuple):
+    env: PackedEnv  # closed
+    sample: Sample
+    config: EnvConfig  # with what the trial has found
+    warnings: dict[str, str]
+
+
+def _first_trial(
+    config: EnvConfig, describe: Describe, settings: Settings, seed: int
+) -> _FirstTrial:
+    factory, note = EnvFactory(replace(config, fallback_cap=inspection.LONGEST_CAP), describe), None
+    with _trial(factory, settings) as env:
+        inspection.refuse_normalising_wrappers(env, own_encoder=":" in settings.encoder)
+        # Classic frames are standardised as they come, so they need no sample.
+        sample = play_randomly(env, seed, 0 if config.frames in YEARS else 1000)
+        if not config.time_limit:
+            cap, note = inspection.fallback_cap(env, episodes_end=bool(sample.returns))
+            config = replace(config, fallback_cap=cap)
+    config = _with_copies(replace(config, frame_stats=factory.config.frame_stats), settings)
+    return _FirstTrial(env, sample, config, {"no_time_limit": note} if note else {})
 
 
 @contextmanager

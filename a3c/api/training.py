@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from a3c.api.handshake import handshake
+from a3c.api.naming import with_names
 from a3c.api.plan import Plan, find_run, new_run, resolve_settings, resumed_run
-from a3c.envs.functions import id_for
 from a3c.envs.gym_env import Env
 from a3c.envs.ids import canonical, file_stem
 from a3c.errors import InputError
@@ -67,7 +67,7 @@ def train(
     anything starts, RunError if the run fails, and SystemExit after saving on SIGTERM or SIGHUP.
     """
     launched = time.monotonic()
-    typed = parse({**flags, "env": id_for(env)})
+    typed = parse(with_names({**flags, "env": env}))
     from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else Stored({})
     from_file.values.pop("run_name", None)
     info = torchrun.dist_info()
@@ -142,10 +142,9 @@ def _supervisor(plan: Plan, shared: Shared, scratch: Path, *more: Job) -> Superv
 def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
     shared = Shared(plan.settings, plan.start.checkpoint)
     workers = count(plan.settings.workers, "worker")
-    print(
-        f"This is machine {shared.dist_info.rank}, with {workers}. Machine 0 has the logs.",
-        flush=True,
-    )
+    if not plan.settings.quiet:
+        rank = shared.dist_info.rank
+        print(f"This is machine {rank}, with {workers}. Machine 0 has the logs.", flush=True)
     for code, message in plan.warnings.items():
         print(notice({"kind": "warning", "code": code, "message": message}), file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
@@ -168,7 +167,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
 
     stem = file_stem(settings.env)
     log_dir = folder.path.parents[1] if folder.path.parent.name == stem else folder.path.parent
-    with closing(Recorder(folder, log_dir / f"{stem}_log", start.step)) as recorder:
+    with closing(Recorder(folder, log_dir / f"{stem}_log", start.step, settings.quiet)) as recorder:
         monitor = Monitor(
             shared, start, folder, recorder, supervisor, request, MODES[settings.mode].metrics
         )
@@ -176,7 +175,10 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
             "event",
             event="run_started",
             **start.env.facts(shared.spec.observations, shared.spec.actions),
-            **{key: getattr(settings, key) for key in ("preset", "mode", "seed", "workers")},
+            **{
+                key: getattr(settings, key)
+                for key in ("preset", "mode", "encoder", "seed", "workers")
+            },
             envs_per_worker=settings.envs_per_worker,
             machines=shared.dist_info.machines,
             devices=list(dict.fromkeys(plan.devices)),

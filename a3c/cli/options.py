@@ -21,6 +21,8 @@ class Flag(click.Option):
 
     def __init__(self, declarations: list[str], *, kind: Kind, topic: str, **more: Any) -> None:
         bare: dict[str, Any] = {"is_flag": False, "flag_value": "True"} if kind.bare else {}
+        if kind.repeats:
+            more |= {"multiple": True, "callback": lambda ctx, param, values: values or None}
         super().__init__(declarations, metavar=kind.metavar, **bare, **more)
         self.kind, self.topic = kind, topic
 

@@ -41,8 +41,9 @@ def train(resume: str | None, settings: str | None, greedy: bool, **typed: Any) 
       plot    Draw learning curves.
     """
     typed["sample"] = sample_setting(greedy, typed["sample"])
-    parse(typed)  # refuse a bad value now, and not after torch has loaded
-    if "torch" not in sys.modules:  # from a thread, because a blocked pipe must not stop the run
+    quiet = parse(typed).get("quiet")  # refuse a bad value now, and not after torch has loaded
+    if not quiet and "torch" not in sys.modules:
+        # From a thread, because a blocked pipe must not stop the run.
         line = b"Starting: loading torch, and then trying the environment.\n"
         threading.Thread(target=os.write, args=(1, line), daemon=True).start()
     launch.warm_up()

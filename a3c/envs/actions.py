@@ -1,7 +1,7 @@
 """Any action space, as plain data; and the way from a network's action to the environment's."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ class ActionSpec:
     high: tuple[float, ...]
     shape: tuple[int, ...] = ()
     dtype: str = "int64"
+    masked: bool = field(default=False, compare=False)  # the environment gives action masks
 
     @classmethod
     def discrete(cls, count: int, start: int = 0) -> "ActionSpec":
@@ -50,7 +51,7 @@ class ActionSpec:
         """How many choices each entry has."""
         return [int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True)]
 
-    @property
+    @functools.cached_property
     def outputs(self) -> int:
         return len(self.low) if self.continuous else sum(self.counts)
 
@@ -69,6 +70,34 @@ class ActionSpec:
         low, high, centre, radius = self._arrays
         value = (centre + radius * action).clip(low, high) if self.continuous else low + action
         return value.astype(self.dtype).reshape(self.shape)
+
+    def pack_mask(self, mask: Any) -> Array:
+        """One bool for each of the network's outputs. None allows every action."""
+        if mask is None:
+            return np.ones(self.outputs, bool)
+        nested = isinstance(mask, tuple | list) and any(np.ndim(part) for part in mask[:1])
+        flat = np.concatenate(mask, axis=None) if nested else np.ravel(mask)
+        if flat.shape != (self.outputs,) or not ((flat == 0) | (flat == 1)).all():
+            raise InputError(
+                f"An action mask for {self} must be {self.outputs} values, each 1 (allowed) or 0. "
+                f"This one is {mask!r:.200}."
+            )
+        if not np.logical_or.reduceat(packed := flat.astype(bool), self._offsets).all():
+            raise InputError(
+                "An action mask allows no action, though the episode has not ended. End the "
+                "episode there, or allow an action that does nothing."
+            )
+        return packed
+
+    def allowed(self, action: Any, mask: Array) -> Any:
+        """Each entry of the action that the mask forbids is replaced by one that it allows."""
+        entries = zip(np.ravel(action), np.split(mask, self._offsets[1:]), strict=True)
+        chosen = [k if own[k] else np.flatnonzero(own)[k % own.sum()] for k, own in entries]
+        return np.reshape(chosen, np.shape(action))
+
+    @functools.cached_property
+    def _offsets(self) -> Array:
+        return np.cumsum([0, *self.counts[:-1]])
 
     @functools.cached_property
     def _arrays(self) -> tuple[Array, ...]:

@@ -46,6 +46,8 @@ class EnvBatch:
                     self._finished.append((self._returns[index], self._lengths[index]))
                 observation = self._reset(index)
             out["observation"][row] = observation
+            if "action_mask" in out:
+                out["action_mask"][row] = self.envs[index].action_mask
 
     def take_finished(self) -> list[tuple[float, int]]:
         """The return and length of each episode that has ended since the last call."""
@@ -57,7 +59,9 @@ class EnvBatch:
         observation = self._reset(index, seed=int(rng.integers(2**31)))
         env.action_space.seed(int(rng.integers(2**31)))
         for _ in range(rng.integers(random_steps + 1)):
-            observation, reward, terminated, truncated, _ = env.step(env.action_space.sample())
+            observation, reward, terminated, truncated, _ = env.step(
+                env.allowed(env.action_space.sample())
+            )
             self._returns[index] += float(reward)
             self._lengths[index] += 1
             if terminated or truncated:

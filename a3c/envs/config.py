@@ -8,7 +8,7 @@ from a3c.envs.actions import ActionSpec
 from a3c.envs.atari.classic import UNLISTED_CROP, YEARS
 from a3c.envs.atari.crops import Crop, crop_for
 from a3c.envs.atari.env import AtariConfig
-from a3c.envs.atari.scores import reference_scores
+from a3c.envs.atari.scores import Reference, reference_scores
 from a3c.envs.ids import atari_id, registered
 from a3c.envs.observations import ObservationSpec
 from a3c.settings import Settings
@@ -21,6 +21,7 @@ class EnvConfig:
     id: str
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_episode_length: int | None = None
+    wrappers: tuple[str, ...] = ()  # each is the text of a settings.calls.Call
     # Outside Atari:
     fallback_cap: int = 100_000  # steps in an episode, where nothing else sets a limit
     max_copies: int | None = None  # as many as training opened in one process
@@ -35,7 +36,8 @@ class EnvConfig:
 
     @classmethod
     def of(cls, settings: Settings) -> "EnvConfig":
-        config = cls(settings.env, settings.env_kwargs or {}, settings.max_episode_length)
+        kwargs, wrappers = settings.env_kwargs or {}, settings.wrapper or ()
+        config = cls(settings.env, kwargs, settings.max_episode_length, wrappers)
         if atari_id(config.id):
             config = replace(config, skip_rate=settings.skip_rate, frames=settings.preprocessing)
         return config.with_crop(settings.env_config)
@@ -74,18 +76,26 @@ class EnvConfig:
             f"since {self.id} registers none. Set another with --max-episode-length."
         )
 
+    @property
+    def reference_scores(self) -> Reference | None:
+        """A wrapper may change the rewards or the rules."""
+        return None if self.wrappers else reference_scores(self.id, self.kwargs)
+
     def facts(self, observations: ObservationSpec, actions: ActionSpec) -> dict[str, Any]:
         """What the id implies, for the record and for the start-up message."""
-        atari, reference = self.atari, reference_scores(self.id, self.kwargs)
+        atari, reference = self.atari, self.reference_scores
         return {
             "env": self.id,
             "game": atari and atari.game,
             "skip": atari and list(atari.skips),
             "sticky": atari and atari.sticky,
             "crop": self.crop and [self.crop.rows.start, self.crop.rows.stop],
+            "wrappers": list(self.wrappers),
             "observations": str(observations),
+            "ignored_observations": list(observations.ignored),
             "actions": actions.outputs,
             "action_space": str(actions),
+            "action_masks": actions.masked,
             "continuous": actions.continuous,
             "episode_cap": self.episode_cap,
             "random_score": reference and reference.random,

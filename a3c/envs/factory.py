@@ -1,5 +1,6 @@
 """Making the environment of an EnvConfig, in any process."""
 
+import copy
 import io
 import pickle
 from collections.abc import Callable
@@ -11,15 +12,17 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 
+from a3c.envs import user_code
 from a3c.envs.atari.classic import YEARS, ClassicAtariEnv, FrameStats
 from a3c.envs.atari.env import AtariConfig, AtariEnv
-from a3c.envs.boundary import Boundary, guarded
+from a3c.envs.boundary import Boundary, EnvError, guarded
 from a3c.envs.config import EnvConfig
-from a3c.envs.gym_env import Env, make_gym_env
-from a3c.envs.ids import directory_of, registered
+from a3c.envs.gym_env import Env, checked_env, make_gym_env
+from a3c.envs.ids import registered
 from a3c.envs.observations import ObservationSpec
 from a3c.envs.packed import PackedEnv
 from a3c.errors import InputError
+from a3c.settings.calls import Call
 
 Describe = Callable[[gym.Space[Any]], ObservationSpec]
 
@@ -32,7 +35,12 @@ class EnvFactory:
     ) -> None:
         self._config, self._describe, self._render = config, describe, render
         self._frame_stats = FrameStats(*config.frame_stats)  # which all our copies update
-        self._cap, self._directory = config.episode_cap, directory_of(config.id)
+        self._cap, self._directory = (
+            config.episode_cap,
+            user_code.import_directories.get(config.id.rpartition(":")[0]),
+        )
+        calls = map(Call.of, config.wrappers)
+        self._wrappers = [(user_code.lookup(call.reference, "--wrapper"), call) for call in calls]
         if not config.atari:
             self._spec = registered(config.id)
             if isinstance(self._spec.entry_point, str):
@@ -47,16 +55,25 @@ class EnvFactory:
         return replace(self._config, frame_stats=astuple(self._frame_stats))
 
     def __call__(self) -> PackedEnv:
-        if atari := self._config.atari:
-            env = self._atari_env(atari)
-        else:
-            kwargs = self._config.kwargs | ({"render_mode": "rgb_array"} if self._render else {})
-            env = make_gym_env(self._spec, kwargs, self._directory)
+        all_ours = self._config.atari and not self._wrappers
+        env = self._wrapped() if all_ours else checked_env(self._wrapped, self._directory)
         with ExitStack() as unless_refused:
             unless_refused.enter_context(env)
             packed = PackedEnv(gym.wrappers.TimeLimit(env, self._cap), self._describe)
             unless_refused.pop_all()
         return packed
+
+    def _wrapped(self) -> Env:
+        if atari := self._config.atari:
+            env = self._atari_env(atari)
+        else:
+            kwargs = self._config.kwargs | ({"render_mode": "rgb_array"} if self._render else {})
+            env = make_gym_env(self._spec, kwargs)
+        if self._wrappers:  # as after gym.make, they see the time limit, and count the same steps
+            env = gym.wrappers.TimeLimit(env, self._cap)
+        for wrapper, call in self._wrappers:
+            env = _apply(wrapper, call, env)
+        return env
 
     def _atari_env(self, atari: AtariConfig) -> Env:
         config = self._config
@@ -68,6 +85,19 @@ class EnvFactory:
         return ClassicAtariEnv(atari, config.crop, self._render, *arguments)
 
 
+def _apply(wrapper: Callable[..., Any], call: Call, env: Env) -> Env:
+    try:
+        with Boundary():
+            wrapped = wrapper(env, *copy.deepcopy(call.args), **copy.deepcopy(call.kwargs))
+        if isinstance(wrapped, gym.Env):
+            return wrapped
+        problem = f"returned {wrapped!r:.80}, and must return an environment"
+    except EnvError as error:
+        problem = f"raised {error}"
+    env.close()
+    raise InputError(f"--wrapper {call} {problem}.")
+
+
 def pickled(value: object, pickler: type[pickle.Pickler] = cloudpickle.Pickler) -> bytes:
     """Plain pickle cannot carry a class or function from the caller's script or notebook."""
     try:
@@ -75,6 +105,6 @@ def pickled(value: object, pickler: type[pickle.Pickler] = cloudpickle.Pickler) 
         return file.getvalue()
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(
-            f"The environment cannot be sent to the workers: {error}. Create such objects inside "
-            "the function or class that makes it."
+            f"The environment or encoder cannot be sent to the workers: {error}. Create such "
+            "objects inside the function or class that makes it."
         ) from None

@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from a3c.envs.boundary import guarded
 from a3c.envs.factory import pickled
-from a3c.envs.gym_env import Env, make_gym_env
+from a3c.envs.gym_env import Env, checked_env, make_gym_env
 from a3c.errors import InputError
 
 
@@ -28,7 +28,7 @@ def _register(make: Callable[[], Env]) -> str:
     """Give an id, for the life of this process, to a function that makes an environment."""
     name = re.sub(r"\W", "", getattr(make, "__name__", "")) or "custom"
     spec = EnvSpec(name, entry_point=lambda **kwargs: make(**kwargs))
-    with guarded(name), make_gym_env(spec, {}) as env:
+    with guarded(name), checked_env(lambda: make_gym_env(spec, {})) as env:
         env_id = f"{type(env.unwrapped).__name__}.{name}"
     # Two lambdas, closures or partials may well be two tasks, which must not share a best model.
     if getattr(make, "__qualname__", None) != name:

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -25,12 +26,12 @@ _NEW_STEP = (
 _NEW_CLASS = "Derive it from gymnasium.Env, and take its spaces from gymnasium.spaces."
 
 
-def make_gym_env(spec: EnvSpec, kwargs: dict[str, Any], directory: str | None = None) -> Env:
-    """With no time limit. It starts in `directory`, if importing its module moved there."""
+def checked_env(make: Callable[[], Env], directory: str | None = None) -> Env:
+    """The user's environment behind a Boundary. It starts in `directory`, if that is given."""
 
     def attempt() -> Env:
         with (boundary := Boundary(directory)):
-            env = _construct(spec, copy.deepcopy(kwargs))  # which may change its arguments
+            env = make()
         return _Checked(env, boundary)
 
     for _ in range(_ATTEMPTS - 1):
@@ -39,7 +40,9 @@ def make_gym_env(spec: EnvSpec, kwargs: dict[str, Any], directory: str | None = 
     return attempt()
 
 
-def _construct(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:
+def make_gym_env(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:
+    """With no time limit."""
+    kwargs = copy.deepcopy(kwargs)  # the constructor may change them
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*render_mode")  # what render() returns decides
@@ -73,7 +76,7 @@ def cannot_draw(env_id: str) -> InputError:
 class _Checked(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, boundary: Boundary) -> None:
         super().__init__(env)
-        self.boundary = boundary
+        self.boundary, self._has_masks = boundary, env.has_wrapper_attr("action_masks")
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -87,7 +90,7 @@ class _Checked(gym.Wrapper[Any, Any, Any, Any]):
             raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise InputError(f"This reset() returns no info, as in the old gym. {_NEW_RESET}")
-        return result
+        return result[0], self._with_mask(result[1])
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         with self.boundary:
@@ -97,7 +100,16 @@ class _Checked(gym.Wrapper[Any, Any, Any, Any]):
         if len(result) != 5:
             raise InputError(f"This step() returns {len(result)} values, and not 5. {_NEW_STEP}")
         observation, reward, terminated, truncated, info = result
-        return observation, _number(reward), bool(terminated), bool(truncated), info or {}
+        info = info or {} if terminated or truncated else self._with_mask(info or {})
+        return observation, _number(reward), bool(terminated), bool(truncated), info
+
+    def _with_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        """The method is sb3-contrib's convention, and the key is Gymnasium's."""
+        if not self._has_masks:
+            return info
+        with self.boundary:
+            masks = self.env.get_wrapper_attr("action_masks")
+            return info | {"action_mask": masks() if callable(masks) else masks}
 
     def render(self) -> Any:
         with self.boundary:

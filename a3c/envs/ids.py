@@ -4,7 +4,6 @@ import difflib
 import functools
 import importlib
 import importlib.util
-import os
 import re
 import sys
 from dataclasses import dataclass
@@ -13,12 +12,11 @@ import gymnasium as gym
 from ale_py import roms
 from gymnasium.envs.registration import EnvSpec
 
-from a3c.envs.boundary import Boundary, guarded
+from a3c.envs.user_code import import_module
 from a3c.errors import InputError
 
 # The emulator has these for two players only, and ends the whole process if asked to load one.
 _UNPLAYABLE = {"combat", "joust", "maze_craze", "warlords"}
-_import_directories: dict[str, str] = {}  # where a module moved as it was imported
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def canonical(env_id: str) -> str:
         return atari.id
     module, colon, _ = env_id.rpartition(":")
     if colon:
-        _import(module)
+        import_module(module)
     return module + colon + registered(env_id).id
 
 
@@ -95,11 +93,6 @@ def registered(env_id: str) -> EnvSpec:
     raise InputError(f"There is no playable environment called {env_id!r:.200}. {advice}")
 
 
-def directory_of(env_id: str) -> str | None:
-    """The working directory that the id's module chose as it was imported, if it chose one."""
-    return _import_directories.get(env_id.rpartition(":")[0])
-
-
 def _advice(name: str, others: list[str], *, has_module: bool) -> str:
     if "-ram" in name.lower() and (pixels := atari_id(re.sub("-ram", "", name, flags=re.I))):
         return (
@@ -122,23 +115,3 @@ def _advice(name: str, others: list[str], *, has_module: bool) -> str:
 
 def file_stem(env_id: str) -> str:
     return env_id.replace("/", "_").replace(":", "_")
-
-
-def _import(module: str) -> None:
-    if module.endswith(".py"):
-        raise InputError(f"{module!r} is a file's name. Drop the .py, as in an import statement.")
-    if not all(part.isidentifier() for part in module.split(".")):
-        raise InputError(f"{module!r} is not a module's name. Write it as in an import statement.")
-    # An installed command does not look in the working directory by itself.
-    if os.getcwd() not in sys.path:
-        sys.path.insert(0, os.getcwd())
-    with guarded(module), (boundary := Boundary()):
-        try:
-            importlib.import_module(module)
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"Cannot import {module}: {error}. Run from the folder that holds it, or install "
-                "it."
-            ) from None
-    if boundary.directory:
-        _import_directories[module] = boundary.directory

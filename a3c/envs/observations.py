@@ -3,8 +3,8 @@
 import functools
 import math
 import operator
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from a3c.arrays import Array
+from a3c.envs.spaces import Path, leaves, to_json
 from a3c.errors import InputError
 
 LONGEST_SIDE = 64  # larger images are shrunk to this
@@ -20,13 +21,11 @@ _SHORTEST_SIDE = 4  # a Box that is narrower is a table, and no image
 _SMALLEST_CAMERA = 32  # a Box with no side shorter is an image, whatever its range
 _MOST_NUMBERS = 100_000
 
-Path = tuple[Any, ...]
-
 
 class Part(NamedTuple):
     """One Box, Discrete or the like, at a `path` of keys inside any Dicts and Tuples."""
 
-    kind: str  # numbers, choices or image; or frames, which our own Atari code has prepared
+    kind: str  # numbers, choices, image, raw (left as it is), or frames from our own Atari code
     shape: tuple[int, ...]  # as the environment gives it
     path: Path = ()
     ranges: tuple[tuple[int, int], ...] = ()  # of each choice: its first value, and how many
@@ -90,16 +89,16 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class ObservationSpec:
-    parts: tuple[Part, ...]  # in the order in which they are packed: numbers, choices, images
+    parts: tuple[Part, ...]  # in the order in which they are packed
     dtype: str = "float32"  # of a packed observation
+    ignored: tuple[str, ...] = field(default=(), compare=False)  # parts that no network can take
+    space: str | None = field(default=None, compare=False)  # as JSON, for the user's own encoder
 
     @classmethod
     def of(cls, space: spaces.Space[Any]) -> "ObservationSpec":
-        order = ["numbers", "choices", "image"]
-        found = cls(tuple(sorted(_parts(space, ()), key=lambda part: order.index(part.kind))))
+        """For the built-in encoder."""
+        found = cls._of(space, _kind)
         count = found.size("numbers") + found.size("choices")
-        if not count + found.size("image"):
-            raise InputError("The observation_space is empty.")
         if count > _MOST_NUMBERS:
             raise InputError(
                 f"An observation makes {count:,} inputs, and the limit is {_MOST_NUMBERS:,}. Each "
@@ -109,19 +108,57 @@ class ObservationSpec:
         return found
 
     @classmethod
+    def raw(cls, space: spaces.Space[Any], standardise: bool = False) -> "ObservationSpec":
+        """For the user's own encoder: nothing is resized, and only floats may be standardised."""
+
+        def kind(part: Part, leaf: Any) -> str:
+            return "numbers" if standardise and np.issubdtype(leaf.dtype, np.floating) else "raw"
+
+        return replace(cls._of(space, kind), space=to_json(space))
+
+    @classmethod
+    def _of(cls, space: spaces.Space[Any], kind: Callable[[Part, Any], str]) -> "ObservationSpec":
+        parts, ignored = [], []
+        for path, leaf in leaves(space):
+            if any(type(key) not in (str, int) for key in path):  # a file holds only plain values
+                raise InputError(f"{_name(path)} has a key that is not a string. Use strings.")
+            if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+                counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+                ranges = zip(np.ravel(leaf.start).tolist(), np.ravel(counts).tolist(), strict=True)
+                parts.append(Part("choices", np.shape(counts), path, tuple(ranges)))
+            elif isinstance(leaf, spaces.Box | spaces.MultiBinary):
+                part = Part("", tuple(map(int, leaf.shape)), path)
+                parts.append(part._replace(kind=kind(part, leaf)))
+            else:
+                ignored.append(f"{_keys(path)} {type(leaf).__name__}".strip())
+        if not any(math.prod(part.shape) for part in parts):
+            raise InputError(
+                f"The observation_space is {', '.join(ignored) or 'empty'}, which a3c cannot take. "
+                "Make it a Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of "
+                "those; pad whatever varies in length. gymnasium.wrappers.TransformObservation can "
+                "do that."
+            )
+        order = ["numbers", "choices", "image", "raw", ""]
+        return cls(tuple(sorted(parts, key=lambda p: order.index(p.kind))), ignored=tuple(ignored))
+
+    @classmethod
     def frames(cls, shape: tuple[int, ...], dtype: str) -> "ObservationSpec":
         return cls((Part("frames", shape),), dtype)
 
     def for_space(self, space: spaces.Space[Any]) -> "ObservationSpec":
         """A stored model keeps its own way of packing, as long as that fits the space."""
-        return self if _layout(self.parts) == _layout(_parts(space, ())) else self.of(space)
+        return self if self.same_space(other := self._of(space, lambda *_: "")) else other
 
     def same_space(self, other: "ObservationSpec") -> bool:
-        return _layout(self.parts) == _layout(other.parts)
+        return {part[1:] for part in self.parts} == {part[1:] for part in other.parts}
 
     @property
     def atari(self) -> bool:
         return self.parts[0].kind == "frames"
+
+    @property
+    def standardised(self) -> bool:
+        return any(part.kind not in ("frames", "raw") for part in self.parts)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -141,33 +178,9 @@ class ObservationSpec:
         return "; ".join(f"{_keys(part.path)} {part}".strip() for part in self.parts)
 
 
-def _layout(parts: Iterable[Part]) -> set[Part]:
-    return {part._replace(kind="") for part in parts}
-
-
-def _parts(space: spaces.Space[Any], path: Path) -> Iterator[Part]:
-    if isinstance(space, spaces.Tuple):
-        for index, inner in enumerate(space.spaces):
-            yield from _parts(inner, (*path, index))
-    elif isinstance(space, spaces.Dict):
-        for key in sorted(space.spaces, key=str):
-            if type(key) not in (str, int):  # a checkpoint holds only plain values
-                raise InputError(f"{_name(path)} has the key {key!r:.80}. Use strings as keys.")
-            yield from _parts(space[key], (*path, key))
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        ranges = zip(np.ravel(space.start).tolist(), np.ravel(counts).tolist(), strict=True)
-        yield Part("choices", np.shape(counts), path, tuple(ranges))
-    elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        image = Part("image", tuple(map(int, space.shape)), path)
-        is_image = _is_shaped_like_an_image(image, space) and _holds_pixels(image, space)
-        yield image if is_image else image._replace(kind="numbers")
-    else:
-        raise InputError(
-            f"{_name(path)} is a {type(space).__name__}, which a3c cannot take. Make it a Box, "
-            "Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of those; pad whatever "
-            "varies in length. gymnasium.wrappers.TransformObservation can do that."
-        )
+def _kind(part: Part, space: spaces.Box | spaces.MultiBinary) -> str:
+    is_image = _is_shaped_like_an_image(part, space) and _holds_pixels(part, space)
+    return "image" if is_image else "numbers"
 
 
 def _is_shaped_like_an_image(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:

@@ -1,6 +1,7 @@
 """An environment as training sees it: one array in each observation, and one in each action."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from a3c.envs.actions import ActionSpec
 from a3c.envs.atari.env import AtariEnv
 from a3c.envs.boundary import EnvError
 from a3c.envs.observations import ObservationSpec
+from a3c.errors import InputError
 
 _MOST_FAILURES = 10  # episodes in a row
 
@@ -24,35 +26,49 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         self.on_error: Callable[[EnvError], object] = lambda error: None
         self.actions = ActionSpec.of(env.action_space)
         self.action_space = self.actions.space()
-        self._atari = isinstance(env.unwrapped, AtariEnv)
-        self._failures = 0
-        if self._atari:
-            space = env.observation_space
+        self._atari, space = isinstance(env.unwrapped, AtariEnv), env.observation_space
+        self._boundary = env.has_wrapper_attr("boundary") and env.get_wrapper_attr("boundary")
+        self._failures, self._mask = 0, None
+        if not self._atari:
+            self.observations = describe(space)
+            self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.observations.shape)
+        elif space == env.unwrapped.observation_space:
             self.observations = ObservationSpec.frames(space.shape or (), str(space.dtype))
         else:
-            self.observations = describe(env.observation_space)
-            self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.observations.shape)
+            raise InputError(
+                "a3c prepares Atari's frames itself, so a wrapper cannot change their space. For "
+                'your own, give a3c.train a function that wraps gym.make("ale_py:ALE/Pong-v5").'
+            )
 
     @property
     def slowest_call(self) -> float:
-        """In seconds, of the calls of the environment's own code so far."""
-        return 0.0 if self._atari else float(self.get_wrapper_attr("boundary").slowest_call)
+        """In seconds, of the calls of the user's own code so far."""
+        return float(self._boundary.slowest_call) if self._boundary else 0.0
+
+    @property
+    def action_mask(self) -> Array:
+        """For the latest observation."""
+        return self.actions.pack_mask(self._mask)
+
+    def allowed(self, action: Any) -> Any:
+        """That action, or another if the mask forbids it. For random play."""
+        return action if self._mask is None else self.actions.allowed(action, self.action_mask)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         try:
-            self._latest = self.observations.pack(self.env.reset(seed=seed, options=options)[0])
+            self._take(*self.env.reset(seed=seed, options=options))
         except EnvError as error:
             self._tolerate(error)
             return self.reset(seed=None if seed is None else seed + 1, options=options)
         return self._latest, {}
 
     def step(self, action: Any) -> tuple[Array, Any, bool, bool, dict[str, Any]]:
-        if self._atari:  # packed already
+        if not self._boundary:  # our own Atari code alone, which needs no conversion
             return self.env.step(action)
         try:
-            observation, reward, terminated, truncated, _ = self.env.step(
+            observation, reward, terminated, truncated, info = self.env.step(
                 self.actions.unpack(action)
             )
         except EnvError as error:
@@ -60,8 +76,15 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
             return self._latest, 0.0, False, True, {"failed": True}
         if terminated or truncated:
             self._failures = 0
+        self._take(observation, info)
+        ours = {"life_lost": bool(info.get("life_lost"))} if self._atari else {}
+        return self._latest, reward, terminated, truncated, ours
+
+    def _take(self, observation: Any, info: dict[str, Any]) -> None:
         self._latest = self.observations.pack(observation)
-        return self._latest, reward, terminated, truncated, {}
+        self._mask = None if self.actions.continuous else info.get("action_mask")
+        if self._mask is not None and not self.actions.masked:
+            self.actions = replace(self.actions, masked=True)
 
     def _tolerate(self, error: EnvError) -> None:
         self._failures += 1

@@ -28,7 +28,9 @@ def play_randomly(env: PackedEnv, seed: int, steps: int = 1000) -> Sample:
     env.action_space.seed(seed)
     observations, rewards, returns, total = [np.array(env.reset(seed=seed)[0])], [], [], 0.0
     for _ in range(min(steps, _MOST_BYTES // observations[0].nbytes)):
-        observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
+        observation, reward, terminated, truncated, info = env.step(
+            env.allowed(env.action_space.sample())
+        )
         total += float(reward)
         if terminated or truncated:
             if "failed" not in info:
@@ -48,7 +50,7 @@ def episode_length(env: PackedEnv, most_steps: int, seconds: float) -> tuple[int
     began = time.monotonic()
     env.reset()
     for step in range(1, most_steps + 1):
-        _, _, terminated, truncated, info = env.step(next(actions))
+        _, _, terminated, truncated, info = env.step(env.allowed(next(actions)))
         if terminated or truncated:
             return step, "failed" not in info
         spent = (time.monotonic() - began) / seconds

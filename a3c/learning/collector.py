@@ -33,6 +33,8 @@ class Collector:
         self._state, self._rollout = zeros(spec.state, count), spec.new_rollout(length, count)
         self._rollout["observation"][-1] = envs.first_observations
         self._rollout["episode_start"][-1] = True
+        if "action_mask" in spec.inputs:
+            self._rollout["action_mask"][-1] = [env.action_mask for env in envs.envs]
         if standardiser:
             standardiser.apply(self._rollout["observation"][-1])
 

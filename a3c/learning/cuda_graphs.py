@@ -27,8 +27,8 @@ class CudaGraph:
     tensor's value in Python: a replay repeats the kernels, and none of the Python. On the CPU the
     function is simply called."""
 
-    def __init__(self, function: Function, device: torch.device) -> None:
-        self._function, self._device = function, device
+    def __init__(self, function: Function, device: torch.device, capture: bool = True) -> None:
+        self._function, self._device, self._capture = function, device, capture
         self._graphs: dict[tuple[object, ...], _Graph] = {}
         # Our graphs run one at a time and keep nothing on the GPU, so they can share its memory.
         self._pool = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
@@ -37,6 +37,8 @@ class CudaGraph:
         if self._pool is None:
             results = self._function({name: torch.from_numpy(x) for name, x in arrays.items()})
             return {name: result.numpy() for name, result in results.items()}
+        if not self._capture:
+            return self.once(arrays)
         layout = tuple((name, array.shape, array.dtype) for name, array in arrays.items())
         if layout not in self._graphs:
             with _in_float32(self._device):

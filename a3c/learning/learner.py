@@ -17,16 +17,23 @@ _LARGEST_NORM = 1e9
 
 
 def metric_names(model: Network) -> tuple[str, ...]:
-    norms = ("grad_norm", *(f"grad_norm_{part}" for part in model.part_sizes()))
-    return *objective_for(model.spec).metrics, *norms
+    norms = (f"grad_norm_{part}" for part in _trained_parts(model))
+    return *objective_for(model.spec).metrics, "grad_norm", *norms
+
+
+def _trained_parts(model: Network) -> list[str]:
+    """The user's encoder may be frozen, or have no parameters."""
+    return [
+        k for k, part in model.named_children() if any(p.requires_grad for p in part.parameters())
+    ]
 
 
 class Learner:
     def __init__(self, model: Network, settings: Settings) -> None:
         self.model, self.settings, self.objective = model, settings, objective_for(model.spec)
         self.state = dict(self.objective.state)
-        self._part_sizes = model.part_sizes()
-        self._backward = CudaGraph(self.backward, model.device)
+        self._part_sizes, self._trained_parts = model.part_sizes(), _trained_parts(model)
+        self._backward = CudaGraph(self.backward, model.device, model.encoder.capturable)
 
     def compute_gradient(self, rollout: Arrays) -> dict[str, float] | None:
         """Fill `model.gradient` and return the metrics, or None if it must not be used."""
@@ -51,9 +58,10 @@ class Learner:
         gradient = self.model.gradient.zero_()
         loss, metrics = self.objective.loss(batch, *self.unroll(batch), self.settings)
         loss.backward()
-        norms = [piece.norm() for piece in gradient.split([*self._part_sizes.values()])]
-        metrics |= {f"grad_norm_{k}": v for k, v in zip(self._part_sizes, norms, strict=True)}
-        norm = metrics["grad_norm"] = torch.stack(norms).norm()
+        pieces = zip(self._part_sizes, gradient.split([*self._part_sizes.values()]), strict=True)
+        norms = {f"grad_norm_{k}": piece.norm() for k, piece in pieces if k in self._trained_parts}
+        norm = torch.stack([*norms.values()]).norm()
+        metrics |= norms | {"grad_norm": norm}
         if self.settings.max_grad_norm:
             gradient.mul_((self.settings.max_grad_norm / norm).clamp(max=1))
         return {name: value.detach() for name, value in metrics.items()}

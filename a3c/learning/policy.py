@@ -30,7 +30,7 @@ class ModelPolicy:
     def __init__(self, model: Network, rng: np.random.Generator | None) -> None:
         self.model, self.rng, self.spec = model, rng, RolloutSpec.of(model)
         self._objective = objective_for(model.spec)
-        self._forward = CudaGraph(self.forward, model.device)
+        self._forward = CudaGraph(self.forward, model.device, model.encoder.capturable)
 
     def ask(self, inputs: Arrays) -> Callable[[], Arrays]:
         return functools.partial(self.act, inputs)
@@ -46,4 +46,4 @@ class ModelPolicy:
         """The part that runs on the device."""
         with torch.inference_mode():
             heads, (state,) = self.model(inputs)
-            return {"policy": self._objective.policy(heads)[0], **state}
+            return {"policy": self._objective.policy(heads, inputs.get("action_mask"))[0], **state}

@@ -30,14 +30,16 @@ class RolloutSpec:
 
     @classmethod
     def of(cls, model: Network) -> "RolloutSpec":
-        observation = ArraySpec(model.spec.observations.shape, model.spec.observations.dtype)
-        space = model.spec.actions.space()
+        observations, actions = model.spec.observations, model.spec.actions
+        observation = ArraySpec(observations.shape, observations.dtype)
+        space, mask = actions.space(), {"action_mask": ArraySpec((actions.outputs,), "bool")}
         action = ArraySpec(space.shape or (), str(space.dtype))
         return cls(
             inputs={
                 "observation": observation,  # after an episode's end, the next one's first
                 "previous_action": action,  # 0 where an episode starts
                 "episode_start": _FLAG,
+                **(mask if actions.masked else {}),
             },
             state={k: ArraySpec(shape, "float32") for k, shape in model.core.state_shapes.items()},
             decisions={"action": action, "log_prob": _NUMBER},

@@ -87,7 +87,8 @@ def _draw_env(figure: Any, env: str, groups: list[Group], score: str, health: bo
     by_steps.set_ylabel("Evaluation return" if score == EVALUATION else "Training return")
     by_time.tick_params(labelleft=False)
     kwargs = {key: None for g in groups for key in g.runs[0].settings.get("env_kwargs", ())}
-    if reference := reference_scores(env, kwargs):
+    wrapped = any(group.runs[0].settings.get("wrapper") for group in groups)
+    if not wrapped and (reference := reference_scores(env, kwargs)):
         _draw_references([by_steps, by_time], reference._asdict())
     if len(groups) > 1 or len(groups[0].runs) > 1:
         figure.legend(lines, [group.label for group in groups], loc="outside lower center")

@@ -6,12 +6,17 @@ Copying the weights, taking a norm or stepping the optimizer is then one call.
 import torch
 from torch import Tensor, nn
 
+from a3c.errors import InputError
+
 
 class FlatModule(nn.Module):
     def flatten_parameters(self, device: torch.device | str) -> None:
         """Call it once all layers exist. Never call zero_grad(), which would discard the views."""
         self.device = torch.device(device)
         self.to(self.device)
+        for name, parameter in self.named_parameters():
+            if parameter.dtype != torch.float32:
+                raise InputError(f"The parameter {name} is {parameter.dtype}. Make it float32.")
         count = sum(parameter.numel() for parameter in self.parameters())
         self.weights = torch.empty(count, device=self.device)
         self.gradient = torch.zeros(count, device=self.device)

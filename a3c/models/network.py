@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from a3c.models.cores import CORES
-from a3c.models.encoders import ENCODERS
+from a3c.models.encoders import make_encoder
 from a3c.models.flat import FlatModule
 from a3c.models.layers import CENTRING, Linear, Tensors
 from a3c.models.spec import ModelSpec
@@ -24,7 +24,7 @@ class Network(FlatModule):
         """The weights mean nothing until they are initialised or copied in."""
         super().__init__()
         self.spec = spec
-        self.encoder = ENCODERS[spec.encoder](spec)
+        self.encoder = make_encoder(spec)
         features, size = self.encoder.features_dim, spec.hidden_size
         self.core = CORES[spec.core](features, size, **spec.core_kwargs)
         inputs, centring = (features + size, CENTRING) if spec.skip_connection else (size, 0.0)
@@ -40,7 +40,7 @@ class Network(FlatModule):
             inputs["observation"].flatten(0, 1), inputs["previous_action"].flatten(0, 1)
         )
         state = {name: inputs[name][0] for name in self.core.state_shapes}
-        outputs, states = self.core(features.view(steps, batch, -1), starts, state)
+        outputs, states = self.core(features.reshape(steps, batch, -1), starts, state)
         x = outputs.flatten(0, 1)
         if self.spec.skip_connection:
             x = torch.cat([features, x], dim=1)

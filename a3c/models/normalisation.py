@@ -43,13 +43,13 @@ def pooled(rows: Array) -> Array:
 def standardisation(moments: Array, observations: ObservationSpec) -> tuple[Array, Array, Array]:
     """The `mean` and `scale` of (x - mean) * scale, and which features have ever varied.
 
-    Each number has a scale of its own, and each channel of an image has one. Choices stay 0 or 1.
+    Each number has a scale of its own, and each channel of an image has one. The rest is unchanged.
     """
     mean, variance = np.split(moments[1:].copy(), 2)
     size, start = np.abs(mean), 0
     for part in observations.parts:
         own = slice(start, start := start + math.prod(part.packed_shape))
-        if part.kind == "choices":
+        if part.kind in ("choices", "raw"):
             mean[own], variance[own], size[own] = 0, 0, 0
         elif part.kind == "image":
             for pixels in (variance[own], size[own]):

@@ -11,7 +11,7 @@ from a3c.envs.observations import ObservationSpec
 class ModelSpec:
     observations: ObservationSpec
     actions: ActionSpec
-    encoder: str  # a name in ENCODERS
+    encoder: str  # a name in ENCODERS, or the module:Class of the user's own
     encoder_kwargs: dict[str, Any]
     core: str  # a name in CORES
     core_kwargs: dict[str, Any]
@@ -19,3 +19,7 @@ class ModelSpec:
     skip_connection: bool  # the heads see the encoder's features as well as the core's output
     objective: str  # a name in OBJECTIVES, which says what the heads mean
     heads: dict[str, int]  # the number of outputs of each
+
+    @property
+    def has_own_encoder(self) -> bool:
+        return ":" in self.encoder

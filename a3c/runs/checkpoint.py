@@ -9,6 +9,7 @@ import torch
 from a3c.arrays import Array
 from a3c.envs.config import EnvConfig
 from a3c.envs.factory import EnvFactory
+from a3c.errors import InputError
 from a3c.models.layers import Tensors
 from a3c.models.network import Network
 from a3c.models.spec import ModelSpec
@@ -61,7 +62,14 @@ class Checkpoint:
     def network(self, device: str = "cpu") -> Network:
         with torch.random.fork_rng(devices=[]):
             model = Network(self.spec, device)
-        model.load_state_dict(self.weights)
+        try:
+            model.load_state_dict(self.weights)
+        except RuntimeError as error:
+            cause = " ".join(str(error).split()[6:])
+            raise InputError(
+                f"The saved weights do not fit {self.spec.encoder}. Has its code changed since "
+                f"training? {cause:.400}"
+            ) from None
         return model
 
     def env_factory(self, *, render: bool = False) -> EnvFactory:

@@ -22,10 +22,11 @@ _PLAIN_LINE_SECONDS = 9.0  # every other `train` record
 
 
 class Console:
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
         self._out, self._err = _private(sys.stdout), _private(sys.stderr)
         self._terminal = RichConsole(file=self._out, force_jupyter=False)
-        self._live = self._out.isatty() and not self._terminal.is_dumb_terminal
+        self._live = self._out.isatty() and not (quiet or self._terminal.is_dumb_terminal)
         self._latest: dict[str, Record] = {}
         self._last_line = -_PLAIN_LINE_SECONDS
         self._queue: queue.Queue[Record | None] = queue.Queue(maxsize=1000)
@@ -58,9 +59,9 @@ class Console:
         due = record["time"] >= self._last_line + _PLAIN_LINE_SECONDS or formatting.starting(record)
         if not self._live and record["kind"] == "train" and due:
             text, self._last_line = formatting.train_line(record), record["time"]
-        if text is None:
+        warning = bool(text and text.startswith("WARNING"))
+        if text is None or (self._quiet and not warning):
             return
-        warning = text.startswith("WARNING")
         stream = self._err if warning else self._out
         if self._live and stream.isatty():
             self._terminal.print(Text(text, "bold yellow" if warning else ""), soft_wrap=True)

@@ -20,7 +20,7 @@ _POINTS = 300
 _INCIDENTAL = (
     *("seed", "run_name", "log_dir", "save_model_dir", "load_model_dir", "save_max"),
     *("max_steps", "max_time", "target_score", "eval_every", "keep_every", "hang_timeout"),
-    *("require_gpu", "tensorboard_logger"),
+    *("require_gpu", "tensorboard_logger", "quiet"),
 )
 
 

@@ -36,11 +36,11 @@ _KEYS: dict[type, str] = {
     "episode_length sampled evaluation progress provisional",
     ModelSpec: "observations actions encoder encoder_kwargs core core_kwargs hidden_size "
     "skip_connection objective heads",
-    ObservationSpec: "parts dtype",
+    ObservationSpec: "parts dtype ignored space",
     Part: "kind shape path ranges",
-    ActionSpec: "kind low high shape dtype",
-    EnvConfig: "id kwargs max_episode_length fallback_cap max_copies skip_rate frames crop "
-    "frame_stats six_actions always_fires sticky_serve",
+    ActionSpec: "kind low high shape dtype masked",
+    EnvConfig: "id kwargs max_episode_length wrappers fallback_cap max_copies skip_rate frames "
+    "crop frame_stats six_actions always_fires sticky_serve",
     Crop: "crop1 crop2 dimension2",
     Evaluation: "score episodes truncated interval returns selection_returns",
     Progress: "updates episodes moments objective_state",
@@ -139,15 +139,17 @@ def _checked(saved: Checkpoint) -> Checkpoint:
     try:
         parse({"preset": saved.preset, "core": spec.core, "hidden_size": spec.hidden_size})
         parse({"env": env.id, "env_kwargs": env.kwargs, "skip_rate": env.skip_rate})
-        parse({"max_episode_length": env.max_episode_length})
+        parse({"max_episode_length": env.max_episode_length, "wrapper": env.wrappers})
         choice("pair", *YEARS).read(env.frames, "frames")
         whole(1, 10**9).read(env.fallback_cap, "fallback_cap")
         whole(0, 10**18).read(saved.step, "step")
     except InputError as error:
         raise ValueError(str(error).strip("-.")) from None
-    # The meta device has shapes and no memory, so a file's claims are checked at no cost.
-    with torch.device("meta"):
-        expected = Network(spec, "meta").state_dict()
+    expected = saved.weights  # the user's own encoder is checked once the user has named it
+    if not spec.has_own_encoder:
+        # The meta device has shapes and no memory, so a file's claims are checked at no cost.
+        with torch.device("meta"):
+            expected = Network(spec, "meta").state_dict()
     for name in expected | saved.weights:
         if (found := list(saved.weights[name].shape)) != list(expected[name].shape):
             raise ValueError(f"{name} is {found}, not {list(expected[name].shape)}")

@@ -114,7 +114,12 @@ def environment_line(facts: Record) -> str:
         ]
     else:
         parts = [f"observations {facts['observations']}", *parts]
-    return f"{facts['env']}: {', '.join(parts)}"
+    parts += ["action masks"] * bool(facts.get("action_masks"))
+    parts += [f"wrapper {wrapper}" for wrapper in facts.get("wrappers", ())]
+    line = f"{facts['env']}: {', '.join(parts)}"
+    if ignored := facts.get("ignored_observations"):
+        line += f"\nLeft out of the observations, since no network takes them: {', '.join(ignored)}"
+    return line
 
 
 def notice(record: Record) -> str | None:
@@ -129,7 +134,8 @@ def notice(record: Record) -> str | None:
             f"{count(record['envs_per_worker'], 'environment')} "
             f"{'with a predictor and a learner ' if record.get('mode') == 'ga3c' else ''}"
             f"on {', '.join(record['devices'])}, "
-            f"{record['parameters']:,} parameters, seed {record['seed']}",
+            f"encoder {record['encoder']}, {record['parameters']:,} parameters, "
+            f"seed {record['seed']}",
             record["machines"] > 1 and f"This is machine 0 of {record['machines']}",
             (line := reference_line(record)) and f"Reference: {line}",
             record["loaded"] and f"Starting from the weights of {record['loaded']}",

@@ -29,6 +29,7 @@ def _from_format_1(old: Content) -> Content:
             "frame_stats": tuple(env["stats"][key] for key in ("mean", "std", "count")),
             "fallback_cap": 10_000,
             "max_copies": None,
+            "wrappers": (),
             "always_fires": True,
             "sticky_serve": bool(atari and atari.sticky),
         },
@@ -46,7 +47,13 @@ def _spec(old: Content, weights: Content, atari: bool) -> Content:
     encoder = {"fast": "patches", "classic": "classic"}[old["preset"]] if atari else "mixed"
     dtype = "uint8" if encoder == "patches" else "float32"
     return old | {
-        "observations": {"parts": old["observations"], "dtype": dtype},
+        "observations": {
+            "parts": old["observations"],
+            "dtype": dtype,
+            "ignored": (),
+            "space": None,
+        },
+        "actions": old["actions"] | {"masked": False},
         "encoder": encoder,
         "encoder_kwargs": {},
         "core_kwargs": {"hidden_bias": True} if "core.from_hidden.bias" in weights else {},

@@ -43,9 +43,11 @@ def find(folder: str, env_id: str) -> Path:
 def load_incumbent(
     candidate: Checkpoint, folder: str, action_mode_is_fixed: bool
 ) -> Checkpoint | None:
-    """The model in the folder that the candidate has to beat, if there is one that it may."""
+    """The model in the folder that the candidate has to beat, if this run can play it."""
     with suppress(InputError):
         incumbent = dat.load(model_path(folder, candidate.env.id))
+        if incumbent.spec.has_own_encoder and incumbent.spec.encoder != candidate.spec.encoder:
+            return None
         return None if _incomparable(incumbent, candidate, action_mode_is_fixed) else incumbent
     return None
 
@@ -96,8 +98,12 @@ def _incomparable(
     old, new = incumbent.env, candidate.env
     if incumbent.evaluation is None and not incumbent.provisional:
         return "has no score"
-    if (old.id, old.kwargs) != (new.id, new.kwargs) or old.atari != new.atari:
-        return "was scored on another --env, --env-kwargs or --skip-rate"
+    if (old.id, old.kwargs, old.wrappers) != (
+        new.id,
+        new.kwargs,
+        new.wrappers,
+    ) or old.atari != new.atari:
+        return "was scored on another --env, --env-kwargs, --wrapper or --skip-rate"
     ours, theirs = candidate.spec, incumbent.spec
     same_observations = new.atari or ours.observations.same_space(theirs.observations)
     if ours.actions != theirs.actions or not same_observations:

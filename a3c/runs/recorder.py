@@ -14,7 +14,7 @@ from a3c.runs.textlog import TextLog
 
 
 class Recorder:
-    def __init__(self, folder: RunFolder, shared_log: Path, first_step: int) -> None:
+    def __init__(self, folder: RunFolder, shared_log: Path, first_step: int, quiet: bool) -> None:
         self._metrics = folder.metrics
         records.drop_incomplete_line(folder.metrics)
         records.drop_incomplete_line(folder.path / "log.txt")
@@ -26,7 +26,7 @@ class Recorder:
                     self._history.add(record)
         self._text = TextLog([folder.path / "log.txt", shared_log])
         self.board = Board(folder.path, first_step)
-        self._console = Console()
+        self._console = Console(quiet)
         self._warned: set[str] = set()
 
     def write(self, record: Record) -> None:

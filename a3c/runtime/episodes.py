@@ -87,6 +87,8 @@ def play(
         carried["action"][starts] = 0
         inputs = {"previous_action": carried["action"], "episode_start": starts}
         inputs["observation"] = np.stack([slot.observation for slot in slots])
+        if "action_mask" in policy.spec.inputs:
+            inputs["action_mask"] = np.stack([s.env.get_wrapper_attr("action_mask") for s in slots])
         carried = policy.act(inputs | {name: carried[name] for name in policy.spec.state})
         staying = []
         for index, action in enumerate(carried["action"]):

@@ -7,7 +7,7 @@ import cloudpickle
 import numpy as np
 import torch
 
-from a3c.envs import registry
+from a3c.envs import registry, user_code
 from a3c.envs.boundary import Boundary
 from a3c.envs.config import EnvConfig
 from a3c.envs.factory import EnvFactory, pickled
@@ -23,6 +23,7 @@ from a3c.runtime import torchrun
 from a3c.runtime.counters import Counters
 from a3c.runtime.seeding import SeedStream, seed_global_generators
 from a3c.settings import Settings
+from a3c.settings.calls import Call
 
 
 class Shared:
@@ -55,6 +56,8 @@ class Shared:
         self.has_time_limit = start.env.time_limit is not None  # or else a3c's own limit applies
         self._env_factory = pickled(start.env_factory())
         self._registry = {} if start.env.atari else registry.pack()
+        used = {self.spec.encoder, *(Call.of(text).reference for text in start.env.wrappers)}
+        self._user_code = pickled({k: v for k, v in user_code.named.items() if k in used})
         if done := start.progress:
             self.counters.carry_over(steps=start.step, updates=done.updates, episodes=done.episodes)
             for kind in self.moments.keys() & done.moments.keys():
@@ -88,7 +91,7 @@ class Shared:
         return factory
 
     def standardiser(self, worker: int) -> Standardiser | None:
-        if self.spec.observations.atari:
+        if not self.spec.observations.standardised:
             return None
         return Standardiser(self.observation_moments.numpy(), worker, self.spec.observations)
 
@@ -96,6 +99,8 @@ class Shared:
         """For observations that a standardiser has already processed."""
         if device != "cpu":
             torch.cuda.set_device(device)  # or this process would take memory on GPU 0 as well
+        with Boundary():  # this imports the user's own modules
+            user_code.named.update(cloudpickle.loads(self._user_code))
         model = Network(self.spec, device)
         for name, values in self._buffers.items():
             model.get_buffer(name).copy_(torch.from_numpy(values))

@@ -13,6 +13,8 @@ EVAL_OPTIONS = {
     "env": _as_in_training("env", "-ev", "The id to play. With no MODEL, its model is loaded."),
     "load_model_dir": OPTIONS["load_model_dir"]._replace(help="Where to look with no MODEL."),
     "env_kwargs": _as_in_training("env_kwargs", "", "Arguments in place of the model's own."),
+    "wrapper": _as_in_training("wrapper", "", "One of the model's wrappers, or a further one."),
+    "encoder": _as_in_training("encoder", "", "The model's encoder, if it is your own class."),
     "env_config": _as_in_training("env_config", "-evc", "Crops in place of the model's own."),
     "skip_rate": _as_in_training("skip_rate", "-sk", "Frames per step, for NoFrameskip ids."),
     "frames": OPTIONS["frames"],

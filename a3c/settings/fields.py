@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from a3c.errors import InputError
 from a3c.settings.kinds import (
     BOOL,
+    BOOL_OR_PATH,
+    CALLS,
+    CLASS,
     DURATION,
     ID,
     INTERVAL,
@@ -55,6 +58,9 @@ class Settings:
     env_kwargs: dict[str, Any] | None = _set(
         None, JSON_OBJECT, "", "Arguments for the environment; saved with the model."
     )
+    wrapper: tuple[str, ...] | None = _set(
+        None, CALLS, "", "A Gymnasium wrapper, also as 'module:Name(key=value)'. Repeat for more."
+    )
     env_config: str | None = _set(
         None, PATH, "-evc", "A file of Atari crops, in place of the project's config.json."
     )
@@ -87,7 +93,8 @@ class Settings:
     preset: str = _set(
         "fast", choice("fast", "classic"), "", "A set of defaults; classic is plain A3C."
     )
-    encoder: str = _set("patches", ID, None, "The layers that turn observations into features.")
+    encoder: str = _set("patches", CLASS, "", "Your own nn.Module, from observations to features.")
+    encoder_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, "", "Arguments for --encoder.")
     core: str = _set("lstm", choice("lstm", "feedforward"), "", "The layer after the encoder.")
     core_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, None, "Arguments for the core.")
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
@@ -104,7 +111,7 @@ class Settings:
     passes: int = _set(1, whole(1, 100), "", "Gradient steps on each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
     tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
-    clip_range: float = _set(0.2, number(0, 1e6), None, "Clip range of PPO's probability ratio.")
+    clip_range: float = _set(0.2, number(0, 1e6), "", "Clip range of PPO's probability ratio.")
     entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
@@ -119,7 +126,9 @@ class Settings:
     reward_scaling: bool = _set(
         True, BOOL, "", "Scale rewards by the standard deviation of discounted returns."
     )
-    objective: str = _set("actor-critic", ID, None, "The heads, the exploration and the loss.")
+    objective: str = _set(
+        "actor-critic", choice("actor-critic"), None, "The heads, the exploration and the loss."
+    )
     pull_before_learning: bool = _set(
         True, BOOL, None, "Take the gradient at the newest weights, not at those that acted."
     )
@@ -138,8 +147,8 @@ class Settings:
         "",
         "decay is 1 / sqrt(1 + steps / 400k); linear and cosine reach 0 at --max-steps.",
     )
-    warmup_updates: int = _set(100, whole(0, 10**9), None, "Updates of learning rate warm-up.")
-    max_grad_norm: float = _set(1.0, number(0, 1e9), None, "Gradient norm clipping; 0 is none.")
+    warmup_updates: int = _set(100, whole(0, 10**9), "", "Updates of learning rate warm-up.")
+    max_grad_norm: float = _set(1.0, number(0, 1e9), "", "Gradient norm clipping; 0 is none.")
     adam_beta1: float = _set(0.9, number(0, 0.9999), None, "Momentum of Adam and Muon.")
     adam_eps: float = _set(1e-6, number(1e-12, 1), None, "Adam's epsilon.")
     rmsprop_eps: float = _set(1e-5, number(1e-12, 1), None, "RMSprop's epsilon.")
@@ -166,8 +175,13 @@ class Settings:
     save_model_dir: str = _set("trained_models", PATH, "-smd", "Folder for your best models.")
     save_max: bool = _set(True, BOOL, "-sm", "Keep the best model there; False keeps the latest.")
     keep_every: str | None = _set(None, INTERVAL, "", "Time or steps between numbered snapshots.")
-    load: bool = _set(False, BOOL, "-ld", "Start from <Env>.dat in --load-model-dir, as a new run.")
-    load_model_dir: str = _set("trained_models", PATH, "-lmd", "Folder that --load reads.")
+    load: bool | str = _set(
+        False,
+        BOOL_OR_PATH,
+        "-ld",
+        "Start a new run from that model or run folder, or from <Env>.dat.",
+    )
+    load_model_dir: str = _set("trained_models", PATH, "-lmd", "Where a bare --load looks.")
     frames: str | None = _set(
         None,
         choice("2017", "2018", "2023"),
@@ -175,6 +189,7 @@ class Settings:
         "For a file of rl_a3c_pytorch, use that year's frames, not those that score best.",
     )
     tensorboard_logger: bool = _set(False, BOOL, "-tl", "Add weight histograms to TensorBoard.")
+    quiet: bool = _set(False, BOOL, "", "Print only warnings and errors. The logs stay complete.")
 
     # Names of settings: defaults that followed from other settings, and flags of this launch.
     derived: frozenset[str] = field(default=frozenset(), compare=False)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from a3c.errors import InputError
+from a3c.settings.calls import Call
 
 _MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9, "g": 1e9}
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -23,6 +24,7 @@ class Kind:
     convert: Callable[[Any], Any]
     many: bool = False  # several values may follow the flag
     bare: bool = False  # the flag may stand with no value, which means True
+    repeats: bool = False  # the flag may be given several times
 
     def read(self, value: Any, name: str) -> Any:
         try:
@@ -128,7 +130,18 @@ def _refuse_object(value: object) -> None:
     plain = "Convert it with .tolist(), or" if hasattr(value, "tolist") else "Instead,"
     raise InputError(
         f"is saved as JSON, which cannot hold the {type(value).__name__} in it. {plain} give a "
-        "function that makes the environment: a3c.train(lambda: gym.make(id, name=value))."
+        "function that makes the environment: a3c.train(lambda: gym.make(id, name=value)). For an "
+        "encoder, set the value in a subclass."
+    )
+
+
+def _bool_or_path(value: Any) -> Any:
+    return _TRUTHS[str(value).lower()] if str(value).lower() in _TRUTHS else PATH.convert(value)
+
+
+def _calls(value: Any) -> tuple[str, ...]:
+    return tuple(
+        str(Call.of(_text(each))) for each in ([value] if isinstance(value, str) else value)
     )
 
 
@@ -139,3 +152,10 @@ PATH = Kind("PATH", "a path", lambda value: os.path.expanduser(_text(os.fspath(v
 DURATION = Kind("TIME", "a time such as 90s, 10m or 2h", _seconds)
 INTERVAL = Kind("TIME|STEPS", "a time such as 30s or 10m, or steps such as 100k or 1M", _interval)
 JSON_OBJECT = Kind("JSON", 'a JSON object such as {"size": 5}', _json_object)
+BOOL_OR_PATH = Kind("[PATH]", "a path, True or False", _bool_or_path, bare=True)
+CLASS = Kind(
+    "module:Class", "a name such as my_module:MyEncoder", lambda value: _text(value).strip()
+)
+CALLS = Kind(
+    "module:Name", "like module:Name(key=value), with literals as values", _calls, repeats=True
+)

@@ -34,8 +34,11 @@ class ActorCritic:
             else:
                 orthogonal(weight, 0.01)
 
-    def policy(self, heads: Tensors) -> Tensor:
-        return self._distribution.parameters(heads["actor"])
+    def policy(self, heads: Tensors, action_mask: Tensor | None) -> Tensor:
+        logits = heads["actor"]
+        if action_mask is not None:  # not minus infinity, which would make the entropy NaN
+            logits = logits.masked_fill(~action_mask[: len(logits)], -1e9)
+        return self._distribution.parameters(logits)
 
     def sample(self, policy: Array, rng: Rng) -> tuple[Array, Array]:
         return self._distribution.sample(policy, rng)
@@ -54,7 +57,8 @@ class ActorCritic:
         values = heads["critic"].squeeze(2)
         advantages, returns, square = targets(batch, values, next_heads["critic"], settings)
 
-        log_probs, entropies = self._distribution.evaluate(self.policy(heads), batch["action"])
+        policy = self.policy(heads, batch.get("action_mask"))
+        log_probs, entropies = self._distribution.evaluate(policy, batch["action"])
         entropy = entropies.mean()
         # This form has the gradient of the first term: r A grad log pi, or 0 where it is clipped.
         log_ratio = log_probs.detach() - batch["log_prob"]

@@ -19,7 +19,7 @@ class Objective(Protocol):
 
     def initialise(self, heads: dict[str, Linear], settings: Settings) -> None: ...
 
-    def policy(self, heads: Tensors) -> Tensor:
+    def policy(self, heads: Tensors, action_mask: Tensor | None) -> Tensor:
         """What `sample` needs, as one tensor [T, B, ...]."""
 
     def sample(self, policy: Array, rng: Rng) -> tuple[Array, Array]:

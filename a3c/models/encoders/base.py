@@ -3,10 +3,20 @@
 from torch import Tensor, nn
 
 from a3c.arrays import Array
+from a3c.errors import InputError
+from a3c.models.spec import ModelSpec
 
 
 class Encoder(nn.Module):
     features_dim: int
+    capturable = True  # whether a CUDA graph can record it
+
+    @staticmethod
+    def require(suitable: bool, spec: ModelSpec) -> None:
+        if not suitable:
+            raise InputError(
+                f"The encoder {spec.encoder} cannot take {spec.observations}. Drop --encoder."
+            )
 
     def initialise(self) -> None:
         """Draw the initial weights, if the constructor has not."""

@@ -14,6 +14,7 @@ class ClassicEncoder(Encoder):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
+        self.require(spec.observations.shape == (1, 80, 80), spec)
         self.conv1 = nn.Conv2d(1, 32, 5, padding=2)
         self.conv2 = nn.Conv2d(32, 32, 5, padding=1)
         self.conv3 = nn.Conv2d(32, 64, 4, padding=1)

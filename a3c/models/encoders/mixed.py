@@ -25,7 +25,7 @@ class MixedEncoder(Encoder):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        observations = spec.observations
+        self.require(not (observations := spec.observations).atari, spec)
         shapes = [part.packed_shape for part in observations.parts if part.kind == "image"]
         self._observations, self._numbers = observations, observations.size("numbers")
         self._sizes = [self._numbers + observations.size("choices"), *map(math.prod, shapes)]

@@ -24,6 +24,7 @@ class PatchEncoder(Encoder):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
+        self.require(spec.observations.shape == (2, 80, 80), spec)
         self.patches = Linear(32, 16)
         self.grid = Convolution(16, 32, size=4, stride=2)
         self.scenes = Convolution(32, 64, size=3, stride=1)

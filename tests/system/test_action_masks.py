@@ -1,0 +1,31 @@
+"""A forbidden action is never taken. The environment here ends the process if one is."""
+
+import pytest
+from helpers import learn, mean_return, records_of, train
+
+import a3c
+
+ENV = "my_code:Forbidding-v0"
+QUICK = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "max_steps": 6000}
+
+
+@pytest.mark.parametrize("by", ["info", "method"])
+@pytest.mark.parametrize("choices", [0, 2])
+def test_the_best_allowed_action_is_learned_and_played(by, choices):
+    learned = learn(ENV, env_kwargs={"by": by, "choices": choices}, **QUICK)
+    assert mean_return(learned) == 10 and mean_return(learned, sample=True) > 6
+    agent = a3c.load("scored.dat")
+    observation, info = (env := agent.make_env()).reset(seed=0)
+    for _ in range(9):
+        observation, reward, _, _, info = env.step(
+            agent.act(observation, action_mask=info["action_mask"])
+        )
+        assert reward == 1
+    with pytest.warns(match="trained with action masks"):
+        agent.act(observation)
+
+
+def test_masks_reach_ga3cs_predictor_and_the_evaluator():
+    result = train(ENV, mode="ga3c", min_batch=64, **QUICK)
+    assert result.best_score > 9 and not records_of(result.run_dir, event="worker_died")
+    assert "action masks" in (result.run_dir / "log.txt").read_text()

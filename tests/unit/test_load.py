@@ -1,0 +1,35 @@
+"""--load PATH."""
+
+import pytest
+import torch
+from helpers import FIXTURES, PONG, saved
+
+from a3c.api.plan import new_run
+from a3c.runs import dat
+from a3c.settings import parse
+
+
+def plan(**flags):
+    return new_run(parse(flags))
+
+
+@pytest.mark.parametrize("path", [FIXTURES[0], FIXTURES[-1] / "last.dat"])
+def test_a_run_folder_or_a_file_brings_its_environment_and_network(path):
+    found = plan(load=path)
+    assert (found.settings.env, found.settings.hidden_size) == ("CartPole-v1", 4)
+    assert found.start.checkpoint.fingerprint == dat.load(found.start.loaded).fingerprint
+    assert found.start.checkpoint.step == 0 and found.start.loaded.parent in FIXTURES
+
+
+def test_another_atari_game_has_its_own_crop_and_mean_screen():
+    source = saved(PONG)
+    start = plan(load="model.dat", env="QbertNoFrameskip-v4").start.checkpoint
+    assert torch.equal(start.network().weights, source.network().weights)
+    assert start.env.crop != source.env.crop and start.weights["encoder.mean"].any()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("True", True), ("no", False), ("a/b.dat", "a/b.dat")]
+)
+def test_true_and_false_are_not_paths(typed, meant):
+    assert parse({"load": typed}) == {"load": meant}

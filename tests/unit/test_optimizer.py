@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from helpers import fake_link, settings_for, untrained
+from torch import nn
+
+from a3c.learning.muon import orthogonalise
+from a3c.learning.optimizer import learning_rate
+from a3c.modes.updater import Updater
+from a3c.runtime.shared import Shared
+
+
+def push(updater, model, gradient):
+    """Through autograd, so that a parameter that has lost its tie to `gradient` shows."""
+    model.gradient.zero_()
+    pieces = model.unflatten(gradient)
+    sum((p * pieces[name]).sum() for name, p in model.named_parameters()).backward()
+    updater.step()
+
+
+def test_the_shared_optimizer_sees_each_gradient_in_turn():
+    settings = settings_for(preset="classic", hidden_size=4)
+    shared = Shared(settings, untrained(settings))
+    model = shared.local_model()
+    updater, seen = Updater(shared, 0, model, fake_link()), []
+    for value in (1, -5, 7):
+        before = shared.moments["mean"].clone()
+        push(updater, model, torch.full_like(model.weights, value))
+        seen.append((shared.moments["mean"] - 0.9 * before) / 0.1)
+    expected = torch.tensor([[1.0], [-5.0], [7.0]]).expand(3, len(model.weights))
+    torch.testing.assert_close(torch.stack(seen), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(300, 20), (20, 300), (16, 16)])
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+def test_orthogonalising_keeps_directions_and_evens_out_their_lengths(shape, scale):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    matrix = left * torch.logspace(0, -2, min(shape)) * scale @ right
+    found = left.T @ orthogonalise(matrix) @ right.T
+    assert 0.65 < found.diag().min() <= found.diag().max() < 1.25
+    torch.testing.assert_close(found, found.diag().diag(), atol=0.01, rtol=0)
+    assert not orthogonalise(0 * matrix).any()
+
+
+def test_the_step_is_muon_for_hidden_matrices_and_adam_for_the_rest():
+    settings = settings_for(orthogonal_steps=True, lr=0.1, lr_schedule="constant")
+    shared = Shared(settings, untrained(settings))
+    shared.counters.carry_over(
+        steps=0, updates=10**6, episodes=0
+    )  # past warm-up and bias correction
+    model = shared.local_model()
+    updater, before = (
+        Updater(shared, 0, model, fake_link()),
+        model.unflatten(shared.weights.clone()),
+    )
+    expected = {name: nn.Parameter(value.clone()) for name, value in before.items()}
+    hidden = [n for n in expected if n.startswith(("encoder", "core")) and n.endswith("weight")]
+    # torch's Muon aims at an RMS of 0.2 times its rate, and works in bfloat16.
+    options = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    muon = torch.optim.Muon([expected[name] for name in hidden], 0.25, **options)
+    plain = Shared(replace(settings, orthogonal_steps=False), untrained(settings))
+    plain.counters.carry_over(steps=0, updates=10**6, episodes=0)
+    adam = Updater(plain, 0, model, fake_link())
+    torch.manual_seed(0)
+    for _ in range(3):
+        push(updater, model, torch.randn(len(model.weights)))
+        adam.step()
+        for name, parameter in model.named_parameters():
+            expected[name].grad = parameter.grad.clone()
+        muon.step()
+    for name, found in model.unflatten(shared.weights).items():
+        if name in hidden:
+            assert (found - expected[name]).norm() < 0.05 * (found - before[name]).norm()
+        else:
+            torch.testing.assert_close(found, model.unflatten(plain.weights)[name])
+
+
+@pytest.mark.parametrize(
+    ("schedule", "steps", "updates", "factor"),
+    [
+        ("decay", 0, 0, 0.01),
+        ("decay", 1_200_000, 1000, 0.5),
+        ("decay", 159_600_000, 10**5, 0.05),
+        ("constant", 10**8, 10**5, 1),
+        ("linear", 1_500_000, 1000, 0.25),
+        ("linear", 3_000_000, 1000, 0),
+        ("cosine", 500_000, 1000, 0.853553),
+    ],
+)
+def test_schedules(schedule, steps, updates, factor):
+    settings = settings_for(lr=1, lr_schedule=schedule, max_steps="2M")
+    assert learning_rate(settings, steps, updates) == pytest.approx(factor, abs=1e-6)
