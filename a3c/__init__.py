@@ -7,9 +7,9 @@ from a3c.errors import InputError, RunError
 from a3c.version import __version__
 
 if TYPE_CHECKING:
-    from a3c.api import evaluate, load, train
+    from a3c.api import evaluate, load, plot, report, train
 
-__all__ = ["InputError", "RunError", "__version__", "evaluate", "load", "train"]
+__all__ = ["InputError", "RunError", "__version__", "evaluate", "load", "plot", "report", "train"]
 
 
 def __getattr__(name: str) -> Any:

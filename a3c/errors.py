@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """Bad usage or input. The message names the cause and the cure. Exit status 2."""
+    """Bad usage or input. The message names the cause and the fix. Exit status 2."""
 
 
 class RunError(RuntimeError):

@@ -30,8 +30,8 @@ def run(count: int, env: str, seed: int, flags: Sequence[str], root: Path) -> tu
         agents = [node.torchrun(words, core=cores[node.rank % len(cores)]) for node in nodes]
         if any(agent.wait() for agent in agents):
             raise click.ClickException("\n".join(node.output() for node in nodes))
-        seconds, sent = time.time() - launched, nodes[-1].bytes_sent()
-    trial = Trial(env, seed, folder, launched, seconds, [c for c in (before, ceiling(env)) if c])
+        sent = nodes[-1].bytes_sent()
+    trial = Trial(env, seed, folder, launched, [c for c in (before, ceiling(env)) if c])
     return trial, sent / json.loads(folder.summary.read_bytes())["seconds"]
 
 

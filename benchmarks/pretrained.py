@@ -22,9 +22,9 @@ from curves import Point, read_curve, write_curve
 from matplotlib.figure import Figure
 
 import a3c
+from a3c.runs import curves as run_curves
 from a3c.runs import dat, models
 from a3c.runs.checkpoint import Evaluation
-from a3c.runs.curves import Group, Run
 from a3c.runs.folder import RunFolder
 from a3c.settings import OPTIONS
 
@@ -83,8 +83,8 @@ def score(model: Path, sample: bool) -> Facts:
 
 
 def training_curve(folder: RunFolder) -> list[Point]:
-    run = Run.read(folder, ["score"])
-    band, (steps, seconds, _) = Group("", [run]).band("score", by_time=False), run.series["score"].T
+    curve = run_curves.of_training(folder, "return", None)
+    band, (steps, seconds, _) = run_curves.band([curve], by_time=False), curve.T
     assert band is not None
     times = np.interp(band.x, steps, seconds)
     return [Point(t, round(x), y) for t, x, y in zip(times, band.x, band.mean, strict=True)]

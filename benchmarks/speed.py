@@ -2,7 +2,7 @@
 
 \b
     python benchmarks/speed.py --max-time 60s
-    python benchmarks/speed.py --seeds 1,2,3 --target-score 15 --max-time 15m
+    python benchmarks/speed.py --seeds 1,2,3 --env MsPacman-v0 --workers 16
 
 Other flags go to the trainer. Run it on an idle machine: the emulators are timed before and after
 each run, because a machine's speed drifts.
@@ -19,9 +19,7 @@ from trial import Trial
 
 
 def describe(trial: Trial) -> dict[str, object]:
-    summary = json.loads(trial.folder.summary.read_bytes())
-    result = {key: summary[key] for key in ("stop_reason", "best_score", "steps")}
-    result |= {"seconds_from_launch": round(trial.seconds, 1), **trial.speed()}
+    result = trial.speed()
     if readings := [each for each in trial.readings() if each["env_share"] is not None]:
         for phase in ("env_share", "act_share", "learn_share"):
             result[phase] = round(statistics.fmean(each[phase] for each in readings), 3)

@@ -27,7 +27,6 @@ class Trial:
     seed: int
     folder: RunFolder
     launched: float  # by time.time(), to compare with the times of the run's files
-    seconds: float
     ceilings: list[float]  # before and after; empty outside Atari
 
     @classmethod
@@ -37,8 +36,7 @@ class Trial:
         launched = time.time()
         if subprocess.run(words, check=False, stdout=subprocess.DEVNULL).returncode:
             raise click.ClickException(f"The run of seed {seed} failed.")
-        seconds = time.time() - launched
-        return cls(env, seed, folder, launched, seconds, [c for c in (before, ceiling(env)) if c])
+        return cls(env, seed, folder, launched, [c for c in (before, ceiling(env)) if c])
 
     def readings(self) -> list[records.Record]:
         found = records.read(self.folder.metrics)

@@ -59,6 +59,20 @@ class Doors(Toy):
         return 1.0, not self.keys, {}
 
 
+class Tightrope(Toy):
+    """A wrong move ends the episode. 1,500 right ones, with no reward between, earn 10."""
+
+    def __init__(self, shifting):
+        self.shifting = shifting
+
+    def observe(self):
+        self.coin = int(self.np_random.integers(2)) if self.shifting else 1
+        return np.float32([self.coin, 0])
+
+    def outcome(self, action):
+        return 10.0 * (self.t == 1500), action != self.coin or self.t == 1500, {}
+
+
 class Bluff(Toy):
     """The opponent sees through any move that has been made before."""
 
@@ -260,7 +274,19 @@ class Canvas(Match):
 
 
 for each in (
-    *(Exam, Lottery, Doors, Bluff, Thermostat, LateSignal, Ledger, Wide, Consuming, Unseedable),
+    *(
+        Exam,
+        Lottery,
+        Doors,
+        Tightrope,
+        Bluff,
+        Thermostat,
+        LateSignal,
+        Ledger,
+        Wide,
+        Consuming,
+        Unseedable,
+    ),
     *(ClassState, Exclusive, Wandering, Slow, Unreliable, Talkative, Canvas),
 ):
     gym.register(f"{each.__name__}-v0", each)

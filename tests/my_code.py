@@ -121,6 +121,11 @@ class Forbidding(Toy):
         return self.observe(), reward, self.t == 10, False, self.info()
 
 
+class Lenient(gym.ActionWrapper):
+    def action(self, action):
+        return self.unwrapped.mask[0].argmax()
+
+
 class WithMission(Match):
     observation_space = Dict(state=Match.observation_space, mission=Text(20))
 

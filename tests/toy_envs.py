@@ -87,6 +87,14 @@ class Priced(Toy):
         return self.prices[action], True, {}
 
 
+class Reporting(Match):
+    """Succeeds when the coin is 1, and says so only then. Its last info has a number and a text."""
+
+    def outcome(self, action):
+        info = {"coin": np.float32([self.coin]), "note": '=1+1, "a"\nb', "return": 7}
+        return 1.0, self.t == 2, info | ({"is_success": np.True_} if self.coin else {})
+
+
 class Counting(Toy):
     """Shows its game's random name and a count, and writes down the action that each one got."""
 
@@ -185,5 +193,17 @@ class Half(Toy):
         return float(action == 7 - self.sign), self.t == 10, {}
 
 
-for toy in (Half, Match, Cue, Endless, Lives, Priced, Counting, Steered, Glitchy, Unseeded):
+for toy in (
+    Half,
+    Match,
+    Cue,
+    Endless,
+    Lives,
+    Priced,
+    Reporting,
+    Counting,
+    Steered,
+    Glitchy,
+    Unseeded,
+):
     gym.register(f"{toy.__name__}-v0", toy)

@@ -78,7 +78,7 @@ def install(choice: str, *, dev: bool) -> None:
         *preferred, last = torch_sources(sys.platform, build)
         if not (any(pip_install(*each, silent=True) for each in preferred) or pip_install(*last)):
             sys.exit(f"Could not install {last[0]}. Put torch {OLDEST} or later in .venv.")
-    if not pip_install("-e", f"{ROOT}[media,dev]" if dev else f"{ROOT}[media]"):
+    if not pip_install("-e", f"{ROOT}[media,export,dev]" if dev else f"{ROOT}[media]"):
         sys.exit("Could not install a3c: see pip's message above.")
 
 

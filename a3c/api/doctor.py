@@ -88,7 +88,7 @@ def _environment(plan: Plan, problems: list[str]) -> Iterator[str]:
             samples.append(play_randomly(env, seed=plan.settings.seed))
     observations, rewards = samples[0].observations, samples[0].rewards
     if config.atari:  # any other environment's first line has said it
-        yield f"ObservationSpec: {spec.observations}"
+        yield f"Observations: {spec.observations}"
 
     steps, rewarded = len(rewards), np.count_nonzero(rewards)
     yield f"Rewards in {rewarded:,} of {steps:,} random steps: {min(rewards):g} to {max(rewards):g}"

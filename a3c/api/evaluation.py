@@ -5,7 +5,7 @@ import os
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -24,6 +24,7 @@ from a3c.errors import RunError
 from a3c.learning.policy import ModelPolicy
 from a3c.media.watching import Rendering
 from a3c.runs import dat, formatting, models
+from a3c.runs.episode_log import info_means
 from a3c.runs.files import append_text, make_writable_folder, replace_json
 from a3c.runs.selection import half_interval
 from a3c.runtime import gpu, machine
@@ -48,6 +49,8 @@ class Report:
     truncated: int  # how many episodes reached the time limit, or stalled
     human_normalized: float | None  # 0 is random play and 1 a human's, where those are known
     sampled: bool  # or greedy
+    success_rate: float | None  # if the environment reports `is_success`
+    info: dict[str, float]  # the means of the keys of --log-info
 
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"model": str(self.model)}
@@ -69,7 +72,7 @@ def load(
     session = EvalSession(model, code | {"sample": sample, "seed": seed, "frames": frames}, False)
     if session.frames_note:
         warnings.warn(session.frames_note, stacklevel=2)
-    return Agent(session.policy, session.saved)
+    return Agent(session.policy, session.saved, session.rng, knows_wrappers=bool(wrapper))
 
 
 def evaluate(model: Model | None = None, **flags: Any) -> Report:
@@ -87,7 +90,13 @@ def evaluate(model: Model | None = None, **flags: Any) -> Report:
 class EvalSession:
     """A model, an environment for it, and the episodes that it has played there."""
 
-    def __init__(self, model: Model | None, flags: dict[str, Any], needs_env: bool = True) -> None:
+    def __init__(
+        self,
+        model: Model | None,
+        flags: dict[str, Any],
+        needs_env: bool = True,
+        command: Sequence[str] = ("eval",),
+    ) -> None:
         import_named(typed := parse(with_names(flags), EVAL_OPTIONS))
         given = {name: typed.get(name, option.default) for name, option in EVAL_OPTIONS.items()}
         env = given["env"] and canonical(given["env"])
@@ -97,7 +106,7 @@ class EvalSession:
             self.path = model_file(Path(PATH.read(model, "MODEL")))
         saved = dat.load(self.path, env, given["env_config"])
         saved = adapt(saved, given | {"env": env})
-        require_named(saved, ["a3c", "eval", str(self.path)], needs_env)
+        require_named(saved, ["a3c", *command, str(self.path)], needs_env)
         if saved.legacy:
             check_fit(saved, self.path)
         self.env, self.frames_note = with_its_frames(saved, given["frames"])
@@ -105,7 +114,7 @@ class EvalSession:
         self.sampled = bool(saved.sampled if given["sample"] is None else given["sample"])
         self.episodes: list[Episode] = []
         self._errors: list[EnvError] = []
-        self._given, self._rng = given, SeedStream.EVAL_COMMAND.rng(given["seed"])
+        self._given, self.rng = given, SeedStream.EVAL_COMMAND.rng(given["seed"])
         self.video = Path(given["video"]) if given["video"] else None
         self.folder = (
             _monitor_folder(given["log_dir"], self.env.id) if given["new_gym_eval"] else None
@@ -118,7 +127,7 @@ class EvalSession:
         self.warnings = [text for text in (no_gpu, *self._ignored_flags(typed)) if text]
         if device != "cpu":
             gpu.probe(device)  # which refuses a card that this torch cannot use
-        self.policy = ModelPolicy(saved.network(device), self._rng if self.sampled else None)
+        self.policy = ModelPolicy(saved.network(device), self.rng if self.sampled else None)
 
     def play(self) -> Generator[str, None, None]:
         """Check now that the episodes can be played; then give each one's log line as it ends."""
@@ -144,10 +153,12 @@ class EvalSession:
         self, envs: list[Env], opened: ExitStack, log_dir: str | None
     ) -> Generator[str, None, None]:
         # Published Atari scores are of games that are played to the time limit.
-        length = None if self.env.atari else self.saved.episode_length
+        # With other arguments or another limit, training's episodes say nothing of these ones.
+        changed = self._given["env_kwargs"] or self._given["max_episode_length"]
+        length = None if self.env.atari or changed else self.saved.longest_episode
         limits = StallLimits.after_training(length, self.env.time_limit is not None)
         with machine.one_thread(), guarded(self.env.id), opened:
-            seeds = new_seeds(self._rng, self._given["num_episodes"])
+            seeds = new_seeds(self.rng, self._given["num_episodes"])
             total, began = 0.0, time.monotonic()
             for episode in play(self.policy, envs, seeds, limits):
                 if not math.isfinite(episode.total_reward):
@@ -167,6 +178,7 @@ class EvalSession:
     def report(self) -> Report:
         scores = [episode.total_reward for episode in self.episodes]
         mean, reference = statistics.fmean(scores), self.env.reference_scores
+        means = info_means(episode.logged for episode in self.episodes)
         return Report(
             env=self.env.id,
             model=self.path,
@@ -176,6 +188,8 @@ class EvalSession:
             truncated=sum(episode.truncated for episode in self.episodes),
             human_normalized=reference.normalise(mean) if reference else None,
             sampled=self.sampled,
+            success_rate=means.pop("success_rate", None),
+            info={name.removeprefix("info/"): value for name, value in means.items()},
         )
 
     def warnings_after_play(self) -> Iterator[str]:
@@ -184,7 +198,10 @@ class EvalSession:
             yield f"The environment raised {self._errors[0]}. In all, {dropped} had to be replaced."
         if stalled := sum(episode.stalled for episode in self.episodes):
             other = "" if self.sampled else " Try --sample."
-            yield f"{formatting.count(stalled, 'episode')} stalled, and ended early.{other}"
+            yield (
+                f"{formatting.count(stalled, 'episode')} stalled with no reward, and ended early."
+                f"{other} With --max-episode-length, every episode is played up to that length."
+            )
         cap = None if self.env.time_limit else self.env.fallback_cap
         if any(episode.truncated and episode.length == cap for episode in self.episodes):
             yield self.env.cap_warning

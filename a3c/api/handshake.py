@@ -36,7 +36,7 @@ def handshake(
 ) -> Plan:
     """Only rank 0 calls `prepare`, and so only it needs the run's files. Whatever is wrong on one
     machine is raised on all."""
-    with cluster.meeting(info) as launch, tempfile.TemporaryDirectory() as scratch:
+    with cluster.joined_group(info) as launch, tempfile.TemporaryDirectory() as scratch:
         file, plan = Path(scratch, "machine 0's model"), None
         offer: list[Any] = [None] * 3
         with _shared_errors():

@@ -17,7 +17,7 @@ from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runtime.seeding import global_generators
 from a3c.settings import Settings
-from a3c.settings.calls import Call
+from a3c.settings.calls import NO_WRAPPERS, Call
 
 
 def model_file(path: Path) -> Path:
@@ -33,8 +33,8 @@ def model_file(path: Path) -> Path:
 def merged_wrappers(stored: Sequence[str], typed: Sequence[str] | None) -> tuple[str, ...]:
     """A typed wrapper takes the place of the stored one of its name, or else follows them all. If
     it has no arguments, the stored ones are kept."""
-    unused, merged = list(map(Call.of, typed or ())), []
-    for call in map(Call.of, stored):
+    unused, merged = [Call.of(each) for each in typed or () if each != NO_WRAPPERS], []
+    for call in map(Call.of, () if NO_WRAPPERS in (typed or ()) else stored):
         if same := next((each for each in unused if each.name == call.name), None):
             unused.remove(same)
             call = same if same.args or same.kwargs else call._replace(module=same.module)
@@ -55,6 +55,7 @@ def adapt(saved: Checkpoint, flags: Mapping[str, Any]) -> Checkpoint:
         id=env or config.id,
         kwargs=config.kwargs if kwargs is None else kwargs,
         wrappers=merged_wrappers(config.wrappers, flags["wrapper"]),
+        log_info=flags["log_info"] or config.log_info,
         skip_rate=flags["skip_rate"] or config.skip_rate,
         max_episode_length=flags["max_episode_length"] or config.max_episode_length,
     )

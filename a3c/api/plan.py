@@ -18,20 +18,17 @@ from a3c.envs.ids import atari_id, canonical
 from a3c.errors import InputError
 from a3c.modes import MODES
 from a3c.runs import dat, models
+from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runs.formatting import count
+from a3c.runs.groups import value_text
 from a3c.runtime import machine, torchrun
 from a3c.settings import Settings, flag
+from a3c.settings.calls import NO_WRAPPERS, without_modules
 from a3c.settings.kinds import PATH
 from a3c.settings.presets import Context
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
-
-# The settings that a run's scores and its optimizer's state depend on.
-_FIXED_BY_RUN = (
-    *("preset", "encoder", "encoder_kwargs", "core", "hidden_size", "shared_optimizer"),
-    *("env", "env_kwargs", "wrapper", "skip_rate", "max_episode_length"),
-)
 
 
 @dataclass
@@ -48,7 +45,8 @@ class Plan:
 def resolve_settings(typed: Mapping[str, Any], stored: Stored | None = None) -> Settings:
     settings = resolve(typed, stored or Stored({}), _context)
     import_named(settings.values)
-    return replace(settings, env=canonical(settings.env))
+    wrappers = tuple(each for each in settings.wrapper or () if each != NO_WRAPPERS)
+    return replace(settings, env=canonical(settings.env), wrapper=wrappers or None)
 
 
 def settings_with(settings: Settings, flags: Mapping[str, Any]) -> Settings:
@@ -85,20 +83,37 @@ def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> Ru
 
 
 def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
-    stored = read_settings(folder.settings)
-    if "wrapper" in typed:
-        typed = typed | {
-            "wrapper": merged_wrappers(stored.values.get("wrapper", ()), typed["wrapper"])
-        }
-    fixed = {k: v for k, v in resolve_settings({}, stored).values.items() if k in _FIXED_BY_RUN}
-    _refuse_changes(typed, fixed, f"the run {folder.path}")
+    stored, saved = read_settings(folder.settings), dat.load(folder.last)
+    if (progress := saved.progress) is None:
+        raise InputError(f"{folder.last} does not hold the state of a run.")
     if typed.get("run_name", folder.path.name) != folder.path.name:
         raise InputError("--run-name and --resume name different runs; drop one of them.")
-    settings = replace(resolve_settings(folder.anchored(stored.values) | typed, stored), **fixed)
+    stored.values.pop("quiet", None)  # which is for one launch
 
-    saved = dat.load(folder.last)
-    if saved.progress is None or saved.env.id != settings.env:
-        raise InputError(f"{folder.last} does not hold the state of a run of {settings.env}.")
+    # The user's classes may be named in another module than before, but are otherwise fixed.
+    wrappers = merged_wrappers(saved.env.wrappers, typed.get("wrapper"))
+    if without_modules(wrappers) == without_modules(saved.env.wrappers):
+        saved = replace(saved, env=replace(saved.env, wrappers=wrappers))
+    saved = replace(saved, spec=with_encoder(saved.spec, typed.get("encoder")))
+    named = {"encoder": saved.spec.encoder, "wrapper": wrappers or None}
+    # What the run's scores and its optimizer's state depend on. The checkpoint has the truth, since
+    # settings.json may have been edited.
+    fixed = (
+        _fixed_by(saved)
+        | {
+            "env": saved.env.id,
+            "env_kwargs": saved.env.kwargs,
+            "wrapper": saved.env.wrappers,
+            "max_episode_length": saved.env.max_episode_length,
+            "shared_optimizer": bool(progress.moments),
+        }
+        | ({"skip_rate": saved.env.skip_rate} if saved.env.atari else {})
+    )
+    _refuse_changes(stored.values | typed | named, fixed, f"the run {folder.path}")
+    stored.values.update(named)
+    unnamed = {name: value for name, value in typed.items() if name not in named}
+    settings = resolve_settings(folder.anchored(stored.values) | unnamed, stored)
+
     if folder.best.exists():
         dat.load(folder.best)  # a damaged one would forget the best score
     crops = (env.crop and env.crop.rows for env in (EnvConfig.of(settings), saved.env))
@@ -127,30 +142,32 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
     else:
         path = model_file(Path(settings.load))
     source = dat.load(path, given.get("env"), settings.env_config)
-    spec = with_encoder(source.spec, typed.get("encoder"))
-    fixed = {
-        name: getattr(spec, name) for name in ("encoder", "encoder_kwargs", "core", "hidden_size")
-    }
-    _refuse_changes(typed, fixed := fixed | {"preset": source.preset}, f"the model {path}")
+    source = replace(source, spec=with_encoder(source.spec, typed.get("encoder")))
+    _refuse_changes(typed, fixed := _fixed_by(source), f"the model {path}")
 
     # On the model's own task, its environment's settings are the defaults.
     env_id = settings.env if "env" in given or settings.load is True else source.env.id
     env, inherited = EnvConfig(env_id, wrappers=settings.wrapper or ()), {}
     if same_task(env_id, source.env.id):
-        env = replace(env, wrappers=merged_wrappers(source.env.wrappers, settings.wrapper))
+        env = replace(env, wrappers=merged_wrappers(source.env.wrappers, given.get("wrapper")))
         inherited = {"env_kwargs": source.env.kwargs or None, "skip_rate": source.env.skip_rate}
-    require_named(replace(source, spec=spec, env=env), ["a3c", "--load", str(path)])
+    require_named(replace(source, env=env), ["a3c", "--load", str(path)])
     fixed |= {"env": env_id, "wrapper": env.wrappers or None}
     settings = resolve_settings(typed | fixed, stored._replace(values=inherited | stored.values))
-    return checked(settings, starting_model.loaded(settings, replace(source, spec=spec), path))
+    return checked(settings, starting_model.loaded(settings, source, path))
+
+
+def _fixed_by(model: Checkpoint) -> dict[str, Any]:
+    names = ("encoder", "encoder_kwargs", "core", "hidden_size")
+    return {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
 
 
 def _refuse_changes(typed: dict[str, Any], fixed: dict[str, Any], owner: str) -> None:
     for name, value in fixed.items():
         if name in typed and (typed[name] or None) != (value or None):
             raise InputError(
-                f"You gave {flag(name)} {typed[name]}, but {owner} has {value}, and that cannot "
-                "change. Drop the flag, or start from scratch."
+                f"You gave {flag(name)} {value_text(typed[name])}, but {owner} has "
+                f"{value_text(value or None)}, and that cannot change. Undo that, or start afresh."
             )
 
 

@@ -63,7 +63,7 @@ def from_scratch(settings: Settings) -> Start:
 def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
     """On another task, the model keeps its weights, and its normalisation adapts."""
     if own_task := same_task(settings.env, source.env.id):
-        unlimited = replace(source.env, max_episode_length=None, wrappers=())
+        unlimited = replace(source.env, max_episode_length=None, wrappers=(), log_info=())
         config = adapt(replace(source, env=unlimited), settings.values).env
     else:
         frames = source.env.frames if source.env.atari else settings.preprocessing
@@ -90,17 +90,15 @@ def resumed(settings: Settings, saved: Checkpoint, path: Path) -> Start:
     with _trial(saved.env_factory(), settings) as env:
         check_spaces(saved, path, env)
         play_randomly(env, seed=0, steps=1)
-    return Start(replace(saved, env=_with_copies(saved.env, settings)), env.slowest_call)
+    config = replace(_with_copies(saved.env, settings), log_info=settings.log_info or ())
+    return Start(replace(saved, env=config), env.slowest_call)
 
 
 def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
-    if ":" not in settings.encoder and (
-        settings.encoder not in ENCODERS or settings.encoder_kwargs
-    ):
-        raise InputError(
-            "--encoder takes module:Class, such as my_module:MyEncoder, and --encoder-kwargs needs "
-            f"one. The built-in encoders, which take no arguments, are {', '.join(ENCODERS)}."
-        )
+    if ":" not in settings.encoder and settings.encoder not in ENCODERS:
+        raise InputError("--encoder takes module:Class, such as my_module:MyEncoder.")
+    if ":" not in settings.encoder and settings.encoder_kwargs:
+        raise InputError("--encoder-kwargs needs one of your own classes as --encoder.")
     spec = ModelSpec(
         env.observations,
         env.actions,

@@ -16,14 +16,14 @@ from a3c.api.handshake import handshake
 from a3c.api.naming import with_names
 from a3c.api.plan import Plan, find_run, new_run, resolve_settings, resumed_run
 from a3c.envs.gym_env import Env
-from a3c.envs.ids import canonical, file_stem
+from a3c.envs.ids import canonical
 from a3c.errors import InputError
 from a3c.modes import MODES, cluster
 from a3c.runs import dat
 from a3c.runs.files import make_writable_folder, replace_file
 from a3c.runs.folder import RunFolder
 from a3c.runs.formatting import count, notice
-from a3c.runs.recorder import Recorder
+from a3c.runs.recorder import Callback, Recorder
 from a3c.runtime import evaluator, machine, torchrun
 from a3c.runtime.follower import follow
 from a3c.runtime.job import Job
@@ -49,6 +49,7 @@ class Result:
     best_score: float | None = None
     best_interval: tuple[float, float] | None = None  # 95%
     best_episodes: int | None = None
+    best_success_rate: float | None = None  # if the environment reports `is_success`
     best_sampled: bool | None = None  # how the best model was scored, and so plays
     best_step: int | None = None
 
@@ -58,6 +59,7 @@ def train(
     *,
     settings: str | os.PathLike[str] | None = None,
     resume: Resume = False,
+    callback: Callback | None = None,
     **flags: Any,
 ) -> Result:
     """Train until a budget is spent or Ctrl-C is pressed.
@@ -65,11 +67,31 @@ def train(
     `env` is an id, or a function that makes an environment. The other arguments are the command
     line's flags with underscores, as in `workers=2, max_time="10m"`. Raises InputError before
     anything starts, RunError if the run fails, and SystemExit after saving on SIGTERM or SIGHUP.
+
+    `callback(record)` gets each record of metrics.jsonl. If it returns False or raises, the run is
+    saved and stops.
     """
     launched = time.monotonic()
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback must be a function of one record, not {callback!r:.80}.")
     typed = parse(with_names({**flags, "env": env}))
-    from_file = read_settings(Path(PATH.read(settings, "--settings"))) if settings else Stored({})
-    from_file.values.pop("run_name", None)
+    return run_training(typed, settings_file(settings), resume, callback, launched)
+
+
+def settings_file(path: str | os.PathLike[str] | None) -> Stored:
+    stored = read_settings(Path(PATH.read(path, "--settings"))) if path else Stored({})
+    stored.values.pop("run_name", None)
+    return stored
+
+
+def run_training(
+    typed: dict[str, Any],
+    from_file: Stored,
+    resume: Resume,
+    callback: Callback | None,
+    launched: float | None,
+) -> Result:
+    """--max-time counts from `launched`, or else over all of the run's launches."""
     info = torchrun.dist_info()
 
     with ExitStack() as stack:
@@ -85,7 +107,8 @@ def train(
             folder, summary = RunFolder(Path()), _follow(plan, request)
         else:
             folder = plan.resumed or _new_folder(plan, stack)
-            summary = _run(plan, folder, request, launched)
+            launched = launched or time.monotonic() - plan.start.checkpoint.seconds
+            summary = _run(plan, folder, request, callback, launched)
     if request.signal and request.signal != signal.SIGINT:
         raise SystemExit(128 + request.signal)
     return Result(folder.path, folder.best, **summary)
@@ -152,7 +175,9 @@ def _follow(plan: Plan, request: StopRequest) -> dict[str, Any]:
         return follow(shared, supervisor, request, cluster.NAME)
 
 
-def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -> dict[str, Any]:
+def _run(
+    plan: Plan, folder: RunFolder, request: StopRequest, callback: Callback | None, launched: float
+) -> dict[str, Any]:
     settings, start, cores = plan.settings, plan.start.checkpoint, machine.usable_cores()
     shared = Shared(settings, start)
     folder.write_settings(settings)
@@ -165,9 +190,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
     )
     supervisor = _supervisor(plan, shared, folder.path / ".stacks", Job(evaluator.NAME, evaluate))
 
-    stem = file_stem(settings.env)
-    log_dir = folder.path.parents[1] if folder.path.parent.name == stem else folder.path.parent
-    with closing(Recorder(folder, log_dir / f"{stem}_log", start.step, settings.quiet)) as recorder:
+    with closing(Recorder(folder, settings, start.step, callback)) as recorder:
         monitor = Monitor(
             shared, start, folder, recorder, supervisor, request, MODES[settings.mode].metrics
         )
@@ -191,4 +214,7 @@ def _run(plan: Plan, folder: RunFolder, request: StopRequest, launched: float) -
         )
         for code, message in plan.warnings.items():
             monitor.record("warning", code=code, message=message)
-        return monitor.run(launched)
+        summary = monitor.run(launched)
+    if recorder.callback_error:
+        raise recorder.callback_error
+    return summary

@@ -6,11 +6,22 @@ import click
 
 from a3c.cli.doctor import doctor
 from a3c.cli.evaluate import evaluate
+from a3c.cli.export import export
 from a3c.cli.plot import plot
+from a3c.cli.report import report
+from a3c.cli.sweep import sweep
 from a3c.cli.train import train
 from a3c.errors import InputError, RunError
 
-COMMANDS = {"train": train, "eval": evaluate, "doctor": doctor, "plot": plot}
+COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "doctor": doctor,
+    "plot": plot,
+    "sweep": sweep,
+    "report": report,
+    "export": export,
+}
 
 
 def main(args: list[str] | None = None) -> None:

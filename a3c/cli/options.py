@@ -9,8 +9,8 @@ import click
 
 from a3c.errors import InputError
 from a3c.settings import flag
-from a3c.settings.fields import Option
-from a3c.settings.kinds import BOOL, Kind
+from a3c.settings.fields import SB3_NAMES, Option
+from a3c.settings.kinds import Kind
 from a3c.settings.presets import Context, defaults
 
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
@@ -47,12 +47,13 @@ def flags(options: Mapping[str, Option], topics: Mapping[str, str]) -> Callable[
 
 
 class Command(click.Command):
-    """Reads what click does not: `--gpu-ids 0 1 2`, `eval --render model.dat`, and a flag's
-    unambiguous prefix, such as `--worker`."""
+    """Reads what click does not: `--gpu-ids 0 1`, `--log-info a b`, `eval --render model.dat`,
+    and a flag's unambiguous prefix, such as `--worker`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         kinds = {name: p.kind for p in self.params if isinstance(p, Flag) for name in p.opts}
-        many = {name for name, kind in kinds.items() if kind.many}
+        many = {name for name, kind in kinds.items() if kind.many and not kind.repeats}
+        lists = {name for name, kind in kinds.items() if kind.many and kind.repeats}
         bools = {name for name, kind in kinds.items() if kind.bare}
         takes_model = any(param.name == "model" for param in self.params)
         known = {name for param in self.get_params(ctx) for name in param.opts}
@@ -62,6 +63,8 @@ class Command(click.Command):
             attached = joined and "=" in joined[-1] and joined[-1].partition("=")[0] in many
             if (has_value or attached) and re.fullmatch(r"-?\d[-\d,]*", word):
                 joined[-1] += f" {word}"
+            elif joined[-2:-1] and joined[-2] in lists and not word.startswith("-"):
+                joined += [word] if takes_model and _names_model(word) else [joined[-2], word]
             elif takes_model and joined and joined[-1] in bools and _names_model(word):
                 joined += ["True", word]
             else:
@@ -69,24 +72,22 @@ class Command(click.Command):
         return super().parse_args(ctx, joined)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        topics: dict[str | None, str] = {"sample": "Episodes"}  # in eval, where it is a plain flag
+        topics |= {param.name: param.topic for param in self.params if isinstance(param, Flag)}
         sections: dict[str, list[tuple[str, str]]] = {}
         for param in self.get_params(ctx):
             if row := param.get_help_record(ctx):
-                sections.setdefault(getattr(param, "topic", "Other"), []).append(row)
+                topic = topics.get("sample" if param.name == "greedy" else param.name, "Other")
+                sections.setdefault(topic, []).append(row)
         for topic, rows in sections.items():
             with formatter.section(topic):
                 formatter.write_dl(rows)
 
 
-def sample_setting(greedy: bool, sample: str | bool | None) -> str | bool | None:
-    """The setting `sample`, from the two flags."""
-    if greedy and sample and BOOL.read(sample, "--sample"):
-        raise InputError("Choose one of --greedy and --sample.")
-    return False if greedy else sample
-
-
 def _completed(word: str, known: set[str]) -> str:
     name, equals, value = word.partition("=")
+    if ours := name.startswith("--") and SB3_NAMES.get(name[2:].replace("-", "_")):
+        raise InputError(f"There is no flag {name}. Did you mean {flag(ours)}?")
     matches = [each for each in known if each.startswith(name)]
     return matches[0] + equals + value if name.startswith("--") and len(matches) == 1 else word
 

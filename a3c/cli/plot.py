@@ -1,6 +1,7 @@
 """`plot`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,16 +19,33 @@ from a3c.settings.kinds import PATH
     show_default=True,
     help="Plot the returns of training episodes, or of evaluations.",
 )
-@click.option("--health", is_flag=True, help="Add entropy, losses, speed and the like.")
-def plot(runs: tuple[str, ...], output: str, score: str, health: bool) -> None:
+@click.option(
+    "--metric",
+    default="return",
+    show_default=True,
+    help="Or length, success_rate, or a key of --log-info.",
+)
+@click.option(
+    "--smooth", metavar="N", help="Episodes in each mean.  [default: a tenth of them, up to 100]"
+)
+@click.option("--label", "labels", metavar="TEXT", multiple=True, help="Repeat it for each curve.")
+@click.option(
+    "--band",
+    default="ci",
+    metavar="ci|range",
+    show_default=True,
+    help="The 95% interval of the runs' mean, or their range.",
+)
+@click.option("--health", is_flag=True, help="Add entropy, losses, speed and other metrics.")
+def plot(runs: tuple[str, ...], output: str, **options: Any) -> None:
     """Draw the return against steps and time, also while a run is going.
 
     RUN is a run's folder, or logs/<Env> for all the runs there. Runs that differ only in seed
-    make one curve: their mean, in a band from the lowest to the highest.
+    make one curve: their mean, in a band.
     """
     from a3c.media.plot import plot
 
-    paths, file = [Path(PATH.read(run, "RUN")) for run in runs], Path(PATH.read(output, "--output"))
-    for label in plot(paths, file, evaluation=score == "eval", health=health):
-        click.echo(label)
-    click.echo(f"Wrote {file}")
+    for row in plot(runs, output, **options).subfigs:
+        for text in row.legends[0].texts if row.legends else ():
+            click.echo(f"{row.get_suptitle()}: {text.get_text()}")
+    click.echo(f"Wrote {Path(PATH.read(output, '--output'))}")

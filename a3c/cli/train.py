@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from a3c.cli.options import CONTEXT, Command, flags, sample_setting
+from a3c.cli.options import CONTEXT, Command, flags
 from a3c.runtime import launch
 from a3c.settings import OPTIONS, parse
-from a3c.settings.fields import TOPICS
+from a3c.settings.fields import TOPICS, sample_setting
 from a3c.version import __version__
 
 _LATEST = "\0"  # what a bare --resume stands for: no path can be this
@@ -39,6 +39,9 @@ def train(resume: str | None, settings: str | None, greedy: bool, **typed: Any) 
       eval    Play episodes with a saved model, and watch them.
       doctor  Check an environment before training, or say why a run is not learning.
       plot    Draw learning curves.
+      sweep   Train several seeds, environments and settings.
+      report  Tabulate final returns, with intervals over seeds.
+      export  Write a policy as an ONNX file.
     """
     typed["sample"] = sample_setting(greedy, typed["sample"])
     quiet = parse(typed).get("quiet")  # refuse a bad value now, and not after torch has loaded

@@ -67,7 +67,7 @@ class ActionSpec:
         """The environment's form of an action, always within its space."""
         if self.kind == "Discrete":
             return int(action + self.low[0])
-        low, high, centre, radius = self._arrays
+        low, high, centre, radius = self.scaling
         value = (centre + radius * action).clip(low, high) if self.continuous else low + action
         return value.astype(self.dtype).reshape(self.shape)
 
@@ -80,7 +80,7 @@ class ActionSpec:
         if flat.shape != (self.outputs,) or not ((flat == 0) | (flat == 1)).all():
             raise InputError(
                 f"An action mask for {self} must be {self.outputs} values, each 1 (allowed) or 0. "
-                f"This one is {mask!r:.200}."
+                f"This one is {mask!r:.200}. To train without masks, remove it in a wrapper."
             )
         if not np.logical_or.reduceat(packed := flat.astype(bool), self._offsets).all():
             raise InputError(
@@ -100,8 +100,8 @@ class ActionSpec:
         return np.cumsum([0, *self.counts[:-1]])
 
     @functools.cached_property
-    def _arrays(self) -> tuple[Array, ...]:
-        """Where a bound is missing, the scale is left as it is."""
+    def scaling(self) -> tuple[Array, ...]:
+        """The low, high, centre and radius of each entry. With a bound missing, the radius is 1."""
         low, high = np.array(self.low), np.array(self.high)
         bounded = (low > -_NO_BOUND) & (high < _NO_BOUND)
         centre = np.where(bounded, (low + high) / 2, np.clip(0, low + 1, high - 1))

@@ -6,7 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from a3c.arrays import Array, Arrays
-from a3c.envs.packed import PackedEnv
+from a3c.envs.packed import Logged, PackedEnv
+
+# An episode that has ended: the batch's steps since it was last asked, its return, its length, and
+# what its last info had to log. A plain tuple, because there may be one for every step.
+Finished = tuple[int, float, int, Logged]
 
 
 class EnvBatch:
@@ -22,7 +26,8 @@ class EnvBatch:
         self.envs, self.actions, self._on_call = envs, envs[0].actions, on_call
         self._returns = [0.0] * len(envs)
         self._lengths = [0] * len(envs)
-        self._finished: list[tuple[float, int]] = []
+        self._finished: list[Finished] = []
+        self._steps = 0
         self.first_observations = np.stack(
             [self._start(index, rng, random_steps) for index in range(len(envs))]
         )
@@ -43,15 +48,17 @@ class EnvBatch:
                 out["final_observation"][row] = observation
             if terminated or truncated:
                 if math.isfinite(self._returns[index]) and "failed" not in info:
-                    self._finished.append((self._returns[index], self._lengths[index]))
+                    episode = self._returns[index], self._lengths[index], self.envs[index].logged()
+                    self._finished.append((self._steps + row + 1, *episode))
                 observation = self._reset(index)
             out["observation"][row] = observation
             if "action_mask" in out:
                 out["action_mask"][row] = self.envs[index].action_mask
+        self._steps += len(actions)
 
-    def take_finished(self) -> list[tuple[float, int]]:
-        """The return and length of each episode that has ended since the last call."""
-        finished, self._finished = self._finished, []
+    def take_finished(self) -> list[Finished]:
+        """The episodes that have ended since the last call."""
+        finished, self._finished, self._steps = self._finished, [], 0
         return finished
 
     def _start(self, index: int, rng: np.random.Generator, random_steps: int) -> Array:

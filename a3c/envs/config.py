@@ -22,6 +22,7 @@ class EnvConfig:
     kwargs: dict[str, Any] = field(default_factory=dict)
     max_episode_length: int | None = None
     wrappers: tuple[str, ...] = ()  # each is the text of a settings.calls.Call
+    log_info: tuple[str, ...] = ()  # keys of info
     # Outside Atari:
     fallback_cap: int = 100_000  # steps in an episode, where nothing else sets a limit
     max_copies: int | None = None  # as many as training opened in one process
@@ -37,7 +38,9 @@ class EnvConfig:
     @classmethod
     def of(cls, settings: Settings) -> "EnvConfig":
         kwargs, wrappers = settings.env_kwargs or {}, settings.wrapper or ()
-        config = cls(settings.env, kwargs, settings.max_episode_length, wrappers)
+        config = cls(
+            settings.env, kwargs, settings.max_episode_length, wrappers, settings.log_info or ()
+        )
         if atari_id(config.id):
             config = replace(config, skip_rate=settings.skip_rate, frames=settings.preprocessing)
         return config.with_crop(settings.env_config)

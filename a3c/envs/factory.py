@@ -31,9 +31,15 @@ class EnvFactory:
     """Call it for a new copy. It can be pickled to a process that never registered the id."""
 
     def __init__(
-        self, config: EnvConfig, describe: Describe = ObservationSpec.of, *, render: bool = False
+        self,
+        config: EnvConfig,
+        describe: Describe = ObservationSpec.of,
+        *,
+        masks: bool = True,
+        render: bool = False,
     ) -> None:
         self._config, self._describe, self._render = config, describe, render
+        self._masks = masks  # False for a model that was trained without them
         self._frame_stats = FrameStats(*config.frame_stats)  # which all our copies update
         self._cap, self._directory = (
             config.episode_cap,
@@ -59,7 +65,10 @@ class EnvFactory:
         env = self._wrapped() if all_ours else checked_env(self._wrapped, self._directory)
         with ExitStack() as unless_refused:
             unless_refused.enter_context(env)
-            packed = PackedEnv(gym.wrappers.TimeLimit(env, self._cap), self._describe)
+            packed = PackedEnv(
+                gym.wrappers.TimeLimit(env, self._cap), self._describe, self._config.log_info
+            )
+            packed.reads_masks &= self._masks
             unless_refused.pop_all()
         return packed
 

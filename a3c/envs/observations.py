@@ -3,7 +3,8 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -46,9 +47,12 @@ class Part(NamedTuple):
         *sides, channels = self.image_shape
         return (*(min(side, LONGEST_SIDE) for side in sides), channels)
 
+    def of(self, observation: Any) -> Any:
+        return functools.reduce(operator.getitem, self.path, observation)
+
     def pack(self, observation: Any) -> Array:
         try:
-            value = np.asarray(functools.reduce(operator.getitem, self.path, observation))
+            value = np.asarray(self.of(observation))
             if value.shape != self.shape or value.dtype.kind not in "biuf":
                 raise ValueError(f"it is {value.dtype} of shape {value.shape}")
             return self._one_hot(value) if self.kind == "choices" else self._shrunk(value)
@@ -170,12 +174,31 @@ class ObservationSpec:
     def size(self, kind: str) -> int:
         return sum(math.prod(part.packed_shape) for part in self.parts if part.kind == kind)
 
+    def unbatched(self, observations: Any) -> list[Any]:
+        """A batch's observations one by one, or nothing if this is a single observation. A batch is
+        a list of observations, or has a first axis more in each part."""
+        first = self.parts[0]
+        if isinstance(observations, list) and first.path and not np.isscalar(observations[0]):
+            return observations
+        with suppress(LookupError, TypeError, ValueError):
+            if len(shape := np.shape(first.of(observations))) == len(first.shape) + 1:
+                return [_row(observations, index, first.path) for index in range(shape[0])]
+        return []
+
     def pack(self, observation: Any) -> Array:
         pieces = [part.pack(observation) for part in self.parts]
         return pieces[0] if self.atari else np.concatenate(pieces, axis=None, dtype=np.float32)
 
     def __str__(self) -> str:
         return "; ".join(f"{_keys(part.path)} {part}".strip() for part in self.parts)
+
+
+def _row(batch: Any, index: int, nested: object) -> Any:
+    if isinstance(batch, Mapping):
+        return {key: _row(value, index, nested) for key, value in batch.items()}
+    if nested and isinstance(batch, tuple) and not isinstance(batch[0], str):
+        return tuple(_row(value, index, nested) for value in batch)
+    return batch[index]
 
 
 def _kind(part: Part, space: spaces.Box | spaces.MultiBinary) -> str:
@@ -206,7 +229,8 @@ def _holds_pixels(part: Part, space: spaces.Box | spaces.MultiBinary) -> bool:
         return True
     low, high = (-1, 1) if np.issubdtype(space.dtype, np.floating) else (-128, 255)
     large = min(part.image_shape[:2]) >= _SMALLEST_CAMERA or math.prod(part.shape) > _MOST_NUMBERS
-    return large or bool(low <= space.low.min() and space.high.max() <= high)
+    eight_bit = (space.low == 0).all() and (space.high == 255).all()
+    return large or bool(eight_bit) or bool(low <= space.low.min() and space.high.max() <= high)
 
 
 def _keys(path: Path) -> str:

@@ -1,6 +1,7 @@
 """An environment as training sees it: one array in each observation, and one in each action."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,20 +16,30 @@ from a3c.envs.observations import ObservationSpec
 from a3c.errors import InputError
 
 _MOST_FAILURES = 10  # episodes in a row
+_LONGEST_TEXT = 200
+
+Logged = dict[str, float | str]
 
 
 class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
     """Its `info` holds only a3c's own keys: `life_lost` on Atari, and `failed` where an exception
     has truncated the episode. An exception that keeps coming is raised."""
 
-    def __init__(self, env: gym.Env[Any, Any], describe: Callable[[Any], ObservationSpec]) -> None:
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        describe: Callable[[Any], ObservationSpec],
+        log_info: tuple[str, ...],
+    ) -> None:
         super().__init__(env)
         self.on_error: Callable[[EnvError], object] = lambda error: None
         self.actions = ActionSpec.of(env.action_space)
         self.action_space = self.actions.space()
         self._atari, space = isinstance(env.unwrapped, AtariEnv), env.observation_space
         self._boundary = env.has_wrapper_attr("boundary") and env.get_wrapper_attr("boundary")
-        self._failures, self._mask = 0, None
+        self._failures, self._mask, self._log_info = 0, None, ("is_success", *log_info)
+        self.reads_masks = not self.actions.continuous
+        self._info: dict[str, Any] = {}
         if not self._atari:
             self.observations = describe(space)
             self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.observations.shape)
@@ -49,6 +60,10 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
     def action_mask(self) -> Array:
         """For the latest observation."""
         return self.actions.pack_mask(self._mask)
+
+    def logged(self) -> Logged:
+        """`is_success` and the keys of --log-info, as far as the latest info has them."""
+        return {key: _plain(self._info[key]) for key in self._log_info if key in self._info}
 
     def allowed(self, action: Any) -> Any:
         """That action, or another if the mask forbids it. For random play."""
@@ -81,8 +96,8 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         return self._latest, reward, terminated, truncated, ours
 
     def _take(self, observation: Any, info: dict[str, Any]) -> None:
-        self._latest = self.observations.pack(observation)
-        self._mask = None if self.actions.continuous else info.get("action_mask")
+        self._latest, self._info = self.observations.pack(observation), info
+        self._mask = info.get("action_mask") if self.reads_masks else None
         if self._mask is not None and not self.actions.masked:
             self.actions = replace(self.actions, masked=True)
 
@@ -91,3 +106,11 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         if self._failures >= _MOST_FAILURES:
             raise error
         self.on_error(error)
+
+
+def _plain(value: Any) -> float | str:
+    """A number if it is one, and otherwise its text."""
+    with suppress(TypeError, ValueError, RuntimeError):
+        if not isinstance(value := value.item() if hasattr(value, "item") else value, str | bytes):
+            return float(value)
+    return "" if value is None else str(value)[:_LONGEST_TEXT]

@@ -14,7 +14,7 @@ import gymnasium as gym
 
 from a3c.envs.boundary import Boundary, guarded
 from a3c.errors import InputError
-from a3c.settings.calls import GYMNASIUM_WRAPPERS
+from a3c.settings.calls import GYMNASIUM_WRAPPERS, Call
 
 named: dict[str, Any] = {}  # by module:Name
 import_directories: dict[str, str] = {}  # where a module moved to as it was imported
@@ -26,9 +26,12 @@ def name_of(value: Any) -> Any:
         return [name_of(each) for each in value]
     if not callable(value):
         return value
+    if isinstance(value, functools.partial):
+        return str(Call.of(name_of(value.func))._replace(args=value.args, kwargs=value.keywords))
     if getattr(value, "__name__", "<lambda>") == "<lambda>":
         raise InputError(
-            f"{value!r:.80} has no name to save with the model. Give a class or a named function."
+            f"{value!r:.80} has no name to save with the model. Give a class, a named function, "
+            "or a functools.partial of one."
         )
     named[reference := f"{value.__module__}:{value.__qualname__}"] = value
     return reference
@@ -42,7 +45,12 @@ def load(reference: str) -> None:
         try:
             named[reference] = functools.reduce(getattr, name.split("."), sys.modules[module])
         except AttributeError:
-            raise InputError(f"The module {module} has no {name!r:.80}.") from None
+            text = f"The module {module} has no {name!r:.80}."
+            if module == "__main__":
+                text = (
+                    f"{name} was defined in the script that began the run. Name it: SCRIPT:{name}"
+                )
+            raise InputError(text) from None
 
 
 def is_available(reference: str) -> bool:
@@ -59,7 +67,7 @@ def lookup(reference: str, flag: str) -> Any:
     if not is_available(reference):
         raise InputError(
             f"This model needs {reference}, and a file alone never makes a3c import code. If you "
-            f"trust it, name it with {flag}."
+            f"trust it, name it with {flag}, or in Python with {flag[2:]}=."
         )
     return named[reference]
 

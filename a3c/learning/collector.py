@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from a3c.arrays import Arrays
-from a3c.envs.batch import EnvBatch
+from a3c.envs.batch import EnvBatch, Finished
 from a3c.learning.policy import Policy
 from a3c.learning.rollout import RolloutSpec, zeros
 from a3c.models.normalisation import Standardiser
@@ -79,13 +79,13 @@ class Collector:
         out["episode_start"][:] = out["terminated"] | out["truncated"]
         out["previous_action"][:] = np.where(out["episode_start"], 0, actions.T).T
 
-    def counts(self) -> dict[str, float]:
-        """What the last rollout adds to the run's counters."""
+    def counts(self, episodes: list[Finished]) -> dict[str, float]:
+        """What the last rollout, in which those episodes ended, adds to the run's counters."""
         observations, actions, rewards = (
             self._rollout[k] for k in ("observation", "action", "reward")
         )
-        episodes = self.envs.take_finished()
-        self.longest_episode = max([self.longest_episode, *(length for _, length in episodes)])
+        returns, lengths = [each[1] for each in episodes], [each[2] for each in episodes]
+        self.longest_episode = max([self.longest_episode, *lengths])
         changed = (observations[1:] != observations[:-1]).reshape(rewards.size, -1).any(1)
         # Two continuous actions count as the same only if they are clipped to the same bounds.
         taken = actions.clip(-1, 1) if self.envs.actions.continuous else actions
@@ -93,9 +93,9 @@ class Collector:
             "rollouts": 1,
             "steps": rewards.size,
             "episodes": len(episodes),
-            "return": sum(total for total, _ in episodes),
-            "return_square": sum(total * total for total, _ in episodes),
-            "length": sum(length for _, length in episodes),
+            "return": sum(returns),
+            "return_square": sum(total * total for total in returns),
+            "length": sum(lengths),
             "rewarded_steps": int(np.count_nonzero(rewards)),
             "changed_steps": int(np.count_nonzero(changed)),
             "top_action_steps": max(Counter(map(bytes, taken.reshape(rewards.size, -1))).values()),

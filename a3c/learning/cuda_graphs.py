@@ -55,7 +55,7 @@ class CudaGraph:
 
 
 class _Graph:
-    """One recording, for one set of shapes: a copy in, the kernels, and a copy out."""
+    """One capture, for one set of shapes: a copy in, the kernels, and a copy out."""
 
     def __init__(
         self, function: Function, examples: Arrays, pool: "torch.cuda._POOL_HANDLE"
@@ -67,25 +67,25 @@ class _Graph:
             pieces = zip(examples, block.split(sizes), like, strict=True)
             return {k: piece[: x.nbytes].view(x.dtype).view(x.shape) for k, piece, x in pieces}
 
-        inbox = torch.empty(sum(sizes), dtype=torch.uint8, pin_memory=True)
-        self._inputs = {name: each.numpy() for name, each in unpacked(inbox).items()}
+        pinned_in = torch.empty(sum(sizes), dtype=torch.uint8, pin_memory=True)
+        self._inputs = {name: each.numpy() for name, each in unpacked(pinned_in).items()}
         self._fill(examples)
         self._stream = torch.cuda.current_stream()
-        recording = _recording_stream(self._stream.device)
-        recording.wait_stream(self._stream)
-        with torch.cuda.stream(recording):
+        capturing = _capture_stream(self._stream.device)
+        capturing.wait_stream(self._stream)
+        with torch.cuda.stream(capturing):
             for _ in range(_WARM_UP_CALLS):
-                shapes = {name: x.shape for name, x in function(unpacked(inbox.cuda())).items()}
+                shapes = {name: x.shape for name, x in function(unpacked(pinned_in.cuda())).items()}
 
         counts = [shape.numel() for shape in shapes.values()]
-        outbox = torch.empty(sum(counts), pin_memory=True)
-        pieces = zip(outbox.split(counts), shapes, strict=True)
+        pinned_out = torch.empty(sum(counts), pin_memory=True)
+        pieces = zip(pinned_out.split(counts), shapes, strict=True)
         self._outputs = {name: piece.view(shapes[name]).numpy() for piece, name in pieces}
         gc.collect()  # now, because freeing an old graph would invalidate the capture
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, pool, recording):
-            results = function(unpacked(inbox.cuda(non_blocking=True))).values()
-            outbox.copy_(torch.cat([result.flatten() for result in results]), non_blocking=True)
+        with torch.cuda.graph(self._graph, pool, capturing):
+            results = function(unpacked(pinned_in.cuda(non_blocking=True))).values()
+            pinned_out.copy_(torch.cat([result.flatten() for result in results]), non_blocking=True)
         # By default CUDA waits by spinning, on a core that an emulator could use.
         self._done = torch.cuda.Event(blocking=True)
 
@@ -109,6 +109,6 @@ def _in_float32(device: torch.device) -> Iterator[None]:
 
 
 @functools.cache
-def _recording_stream(device: torch.device) -> torch.cuda.Stream:
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
     """Just one, because cuBLAS keeps a workspace of up to 32 MB for each stream that it meets."""
     return torch.cuda.Stream(device)

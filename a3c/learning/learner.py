@@ -12,7 +12,7 @@ from a3c.models.layers import Tensors
 from a3c.models.network import Network, Output
 from a3c.settings import Settings
 
-# A gradient this long is an error, and Adam's second moment would take too long to forget it.
+# A gradient norm this large is an error, and would dominate Adam's second moment for long.
 _LARGEST_NORM = 1e9
 
 

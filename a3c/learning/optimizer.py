@@ -19,7 +19,7 @@ from a3c.models.network import Network
 from a3c.settings import Settings
 
 _DECAY_STEPS = 400_000
-_MOST_GAIN = 3.0  # on the learning rate, from having many machines
+_MAX_LR_SCALE = 3.0  # on the learning rate, from having many machines
 _MUON_RMS = 0.5  # of a Muon step's entries, in units of the learning rate
 
 
@@ -94,7 +94,7 @@ def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 
     """For the next update, after so many steps in all, and updates on this machine."""
     factor = min(1.0, (machines * updates + 1) / max(1, settings.warmup_updates))
     # Averaging divides the noise of the machines' steps by the square root of their number.
-    factor *= min(math.sqrt(machines), _MOST_GAIN)
+    factor *= min(math.sqrt(machines), _MAX_LR_SCALE)
     if settings.lr_schedule == "decay":
         factor /= math.sqrt(1 + steps / _DECAY_STEPS)
     elif settings.lr_schedule != "constant":

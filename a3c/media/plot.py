@@ -2,20 +2,24 @@
 
 import io
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from a3c.arrays import Array
 from a3c.envs.atari.scores import reference_scores
 from a3c.errors import InputError
 from a3c.media.extra import optional
 from a3c.runs import curves
-from a3c.runs.curves import EVALUATION, Group, Run
 from a3c.runs.files import make_writable_folder, replace_file
+from a3c.runs.groups import BUDGETS, Group, Paths, by_env, find_runs, grouped, value_text
+from a3c.settings import flag
+from a3c.settings.kinds import PATH, choice, whole
 
-_FORMATS = ("png", "svg", "pdf")
+_FORMATS = (".png", ".svg", ".pdf")
 _HEALTH = {
     "entropy": "Entropy",
     "explained_variance": "Explained variance",
@@ -46,68 +50,131 @@ _STYLE = {
 }
 
 
-def plot(paths: Sequence[Path], output: Path, *, evaluation: bool, health: bool) -> list[str]:
-    """Write the figure, and return the label of each curve."""
-    kind = output.suffix.lower().lstrip(".")
-    if kind not in _FORMATS or output.is_dir():
-        raise InputError(f"--output must name a .png, .svg or .pdf file, not {output}.")
-    matplotlib = optional("matplotlib", "plot")
-    score = EVALUATION if evaluation else "score"
-    runs = [Run.read(folder, [score, *_HEALTH]) for folder in curves.folders(paths)]
-    if not (runs := [run for run in runs if health or len(run.series[score])]):
-        source, other = ("evaluation", "train") if evaluation else ("training", "eval")
-        raise InputError(
-            f"There is no return to draw yet: no {source} episode has ended. "
-            f"Try again later, or with --score {other}."
-        )
-    make_writable_folder(output.parent, "--output")
+class _Options(NamedTuple):
+    metric: str
+    score: str
+    smooth: int | None
+    band: str
+    health: bool
 
-    by_env, picture = curves.groups_by_env(runs), io.BytesIO()
+
+def plot(
+    runs: Paths,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    metric: str = "return",
+    score: str = "train",
+    smooth: int | None = None,
+    labels: Sequence[str] | None = None,
+    band: str = "ci",
+    health: bool = False,
+) -> Any:
+    """A matplotlib figure of the runs' learning curves. The arguments are the flags of `plot`."""
+    options = _Options(
+        metric,
+        choice("train", "eval").read(score, "--score"),
+        smooth and whole(1, 10**9).read(smooth, "--smooth"),
+        choice("ci", "range").read(band, "--band"),
+        health,
+    )
+    path = Path(PATH.read(output, "--output")) if output else None
+    if path and (path.suffix.lower() not in _FORMATS or path.is_dir()):
+        raise InputError(f"--output must name a .png, .svg or .pdf file, not {path}.")
+    matplotlib = optional("matplotlib", "plot")
+    rows = {env: grouped(each, BUDGETS) for env, each in by_env(find_runs(runs)).items()}
+    names = _names([group for groups in rows.values() for group in groups], labels)
+
     with matplotlib.rc_context(_STYLE):
-        heights = [2.9 + 0.17 * len(groups) + 3.0 * health for groups in by_env.values()]
+        heights = [2.9 + 0.17 * len(groups) + 3.0 * health for groups in rows.values()]
         size = (9 if health else 7, sum(heights))
         figure = optional("matplotlib.figure", "plot").Figure(size, layout="constrained")
-        rows = figure.subfigures(len(by_env), squeeze=False, height_ratios=heights)
-        for (row,), (env, groups) in zip(rows, by_env.items(), strict=True):
-            _draw_env(row, env, groups, score, health)
-        figure.savefig(picture, format=kind, dpi=200)
-    replace_file(output, picture.getvalue())
-    return [f"{env}: {group.label}" for env, groups in by_env.items() for group in groups]
+        parts = figure.subfigures(len(rows), squeeze=False, height_ratios=heights)[:, 0]
+        drawn = [
+            _draw_env(part, env, groups, names, options)
+            for part, (env, groups) in zip(parts, rows.items(), strict=True)
+        ]
+        if not (health or any(drawn)):
+            source, other = ("evaluation", "train") if score == "eval" else ("training", "eval")
+            raise InputError(
+                f"There is no {metric} to draw yet: no {source} episode has had one. "
+                f"Try again later, or with --score {other}."
+            )
+        if path:
+            make_writable_folder(path.parent, "--output")
+            figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
+            replace_file(path, content.getvalue())
+    return figure
 
 
-def _draw_env(figure: Any, env: str, groups: list[Group], score: str, health: bool) -> None:
+def _flags(group: Group) -> str:
+    return " ".join(f"{flag(k)} {value_text(v)}" for k, v in group.differences.items()) or "A3C"
+
+
+def _names(groups: list[Group], labels: Sequence[str] | None) -> dict[str, str]:
+    """The legend's text for each configuration, by its flags."""
+    names = list(dict.fromkeys(map(_flags, groups)))
+    labels = [labels] if isinstance(labels, str) else labels
+    if labels and len(labels) != len(names):
+        raise InputError(f"Give one --label for each of these, in this order: {'; '.join(names)}.")
+    return dict(zip(names, labels or names, strict=True))
+
+
+def _draw_env(
+    figure: Any, env: str, groups: list[Group], names: dict[str, str], options: _Options
+) -> bool:
+    """False if there was nothing to draw."""
+    metric, score, smooth, band, health = options
+    read = curves.of_evaluations if score == "eval" else curves.of_training
+    main = [[read(run.folder, metric, smooth) for run in group.runs] for group in groups]
     figure.suptitle(env)
     grid = (
         figure.add_gridspec(3, 4, height_ratios=[2, 1, 1]) if health else figure.add_gridspec(1, 4)
     )
     by_steps = figure.add_subplot(grid[0, :2])
     by_time = figure.add_subplot(grid[0, 2:], sharey=by_steps)
-    lines = _draw(by_steps, groups, score, by_time=False)
-    _draw(by_time, groups, score, by_time=True)
-    by_steps.set_ylabel("Evaluation return" if score == EVALUATION else "Training return")
+    lines = _draw(by_steps, main, band, by_time=False)
+    _draw(by_time, main, band, by_time=True)
+    source = "Evaluation" if score == "eval" else "Training"
+    by_steps.set_ylabel(f"{source} {'success rate' if metric == 'success_rate' else metric}")
     by_time.tick_params(labelleft=False)
-    kwargs = {key: None for g in groups for key in g.runs[0].settings.get("env_kwargs", ())}
-    wrapped = any(group.runs[0].settings.get("wrapper") for group in groups)
-    if not wrapped and (reference := reference_scores(env, kwargs)):
+    settings = [group.runs[0].settings for group in groups]
+    reference = reference_scores(
+        env, {k: v for s in settings for k, v in s.get("env_kwargs", {}).items()}
+    )
+    if reference and metric == "return" and not any(each.get("wrapper") for each in settings):
         _draw_references([by_steps, by_time], reference._asdict())
-    if len(groups) > 1 or len(groups[0].runs) > 1:
-        figure.legend(lines, [group.label for group in groups], loc="outside lower center")
-    for index, (metric, title) in enumerate(_HEALTH.items() if health else ()):
+    legend = [names[_flags(g)] + f" ({len(g.runs)} runs)" * (len(g.runs) > 1) for g in groups]
+    if legend != ["A3C"]:
+        figure.legend(lines, legend, loc="outside lower center")
+    if health:
+        _draw_health(figure, grid, groups)
+    return any(len(curve) for group in main for curve in group)
+
+
+def _draw_health(figure: Any, grid: Any, groups: list[Group]) -> None:
+    found = [
+        [curves.from_records(run.folder, "train", [*_HEALTH]) for run in g.runs] for g in groups
+    ]
+    for index, (field, title) in enumerate(_HEALTH.items()):
         axes = figure.add_subplot(grid[1 + index // 4, index % 4])
-        _draw(axes, groups, metric, by_time=False, ticks=3)
+        _draw(
+            axes,
+            [[run[field] for run in group] for group in found],
+            "range",
+            by_time=False,
+            ticks=3,
+        )
         axes.set_title(title, fontsize=9)
-        if metric in _LOGARITHMIC and axes.dataLim.y1 > 100 * axes.dataLim.y0 > 0:
+        if field in _LOGARITHMIC and axes.dataLim.y1 > 100 * axes.dataLim.y0 > 0:
             axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter("")
-        else:
-            axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+        axes.yaxis.set_major_formatter(lambda y, _: f"{y:,.0f}" if abs(y) >= 1000 else f"{y:.4g}")
 
 
 def _draw(
-    axes: Any, groups: list[Group], metric: str, *, by_time: bool, ticks: int = 5
+    axes: Any, groups: list[list[Array]], kind: str, *, by_time: bool, ticks: int = 5
 ) -> list[Any]:
-    bands = [group.band(metric, by_time=by_time) for group in groups]
+    bands = [curves.band(group, by_time=by_time, kind=kind) for group in groups]
     end = max((x.max(initial=0) for band in bands if band for x, _ in band.tails), default=0)
     unit, name = _time_unit(end) if by_time else (1, "Steps")
     lines = []
@@ -117,7 +184,10 @@ def _draw(
         x, mean = (band.x / unit, band.mean) if band else (np.empty(0), np.empty(0))
         lines += axes.plot(x, mean, linewidth=1.3, marker="o" if len(x) == 1 else "", **style)
         if band:
+            limits = axes.dataLim.frozen()  # the interval of two runs would flatten the curves
             axes.fill_between(x, band.low, band.high, alpha=0.18, linewidth=0, **style)
+            if kind == "ci":
+                axes.dataLim.set(limits)
             for x, y in band.tails:
                 axes.plot(x / unit, y, linewidth=0.6, **style)
     axes.set_xlabel(name)

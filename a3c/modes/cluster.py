@@ -25,7 +25,7 @@ from a3c.runtime.torchrun import DistInfo
 NAME = "averager"
 _PERIOD = 0.25  # seconds between averages, at least
 _CORE_SHARE = 0.05  # of one core at most, so a large model is averaged less often
-_MEETING_SECONDS, _QUIET_SECONDS = 300, 10
+_RENDEZVOUS_SECONDS, _QUIET_SECONDS = 300, 10
 _GOING_ON = "torchrun goes on from the last save if it has --max-restarts left; so does --resume."
 
 
@@ -82,13 +82,13 @@ def _share_observation_moments(shared: Shared) -> None:
 
 
 @contextmanager
-def meeting(info: DistInfo) -> Iterator[str]:
+def joined_group(info: DistInfo) -> Iterator[str]:
     """Inside, the machines' parents form torch's default group. Gives this launch's name.
 
     torchrun's store outlives a restart, and the machines do not count restarts alike. So rank 0
     makes up a name for each launch, and gives it to whoever asks under a new name of their own.
     """
-    store, name = _store(_MEETING_SECONDS), uuid.uuid4().hex
+    store, name = _store(_RENDEZVOUS_SECONDS), uuid.uuid4().hex
     if info.rank:
         with _losses_explained():
             store.set(f"a3c/asking/{info.rank}", name)
@@ -98,7 +98,7 @@ def meeting(info: DistInfo) -> Iterator[str]:
         with _losses_explained():
             for each in asking:
                 store.set(f"a3c/answer/{each}", name)
-    with _group(store, name, info, _MEETING_SECONDS):
+    with _group(store, name, info, _RENDEZVOUS_SECONDS):
         yield name
 
 
@@ -106,8 +106,8 @@ def _take(store: Store, key: str, writer: int) -> str:
     began, told = time.monotonic(), False
     with _losses_explained():
         while not store.check([key]):  # torch's own wait ignores Ctrl-C
-            if (waited := time.monotonic() - began) > _MEETING_SECONDS:
-                raise RunError(f"Machine {writer} has not joined within {_MEETING_SECONDS} s.")
+            if (waited := time.monotonic() - began) > _RENDEZVOUS_SECONDS:
+                raise RunError(f"Machine {writer} has not joined within {_RENDEZVOUS_SECONDS} s.")
             if waited > _QUIET_SECONDS and not told:
                 print(f"Waiting for machine {writer}. Look at its output.", file=sys.stderr)
                 told = True

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from a3c.arrays import Arrays
-from a3c.envs.batch import EnvBatch
+from a3c.envs.batch import EnvBatch, Finished
 from a3c.envs.boundary import EnvError
 from a3c.errors import RunError
 from a3c.learning.collector import Collector
@@ -17,6 +17,7 @@ from a3c.runtime.job import Link
 from a3c.runtime.seeding import SeedStream
 from a3c.runtime.shared import Shared
 
+_EPISODES_PER_MESSAGE = 256  # a message must stay small: see job.py
 _MOST_RESTARTS = 3  # after which a worker must finish an episode before its environment fails
 
 
@@ -62,10 +63,20 @@ class Worker:
         """Add the last rollout to the run's counters. The time since it counts as learning."""
         seconds = {"act_seconds": self._collected - self._began - self._collector.env_seconds}
         seconds["learn_seconds"] = time.perf_counter() - self._collected
-        self._shared.counters.add(self._index, self._collector.counts() | seconds)
+        episodes, first_step = self._collector.envs.take_finished(), self._shared.counters.steps
+        self._shared.counters.add(self._index, self._collector.counts(episodes) | seconds)
+        if episodes and not self._shared.dist_info.rank:  # only machine 0 keeps files
+            self._send(first_step, episodes)
+        self._shared.longest_episodes[self._index].clamp_(min=self._collector.longest_episode)
         if self._collector.longest_episode >= self._cap:
             self._link.send("warning", code="episode_cap", message=self._factory.config.cap_warning)
             self._cap = math.inf
+
+    def _send(self, first_step: int, episodes: list[Finished]) -> None:
+        count = max(1, _EPISODES_PER_MESSAGE // (1 + 8 * len(self._factory.config.log_info)))
+        stamp = {"step": first_step, "time": self._shared.seconds}
+        for first in range(0, len(episodes), count):
+            self._link.send("episodes", episodes=episodes[first : first + count], **stamp)
 
     def _count_environment(self) -> None:
         self._shared.counters.add(self._index, {"environments_ready": 1})

@@ -24,6 +24,7 @@ class Evaluation:
     interval: tuple[float, float] | None = None  # 95%
     returns: tuple[float, ...] = ()  # of episodes that played no part in choosing this model
     selection_returns: tuple[float, ...] = ()  # of those that did
+    success_rate: float | None = None  # in the episodes of `returns`
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Checkpoint:
     seconds: float = 0.0
     return_moments: tuple[float, ...] = ()  # see RewardScaler
     observation_moments: Array | None = None  # outside Atari: see models/normalisation.py
-    episode_length: float | None = None  # the mean in training, for StallLimits
+    longest_episode: int | None = None  # in training, for StallLimits
     sampled: bool | None = None  # how it was scored, and so plays; None is unknown, and greedy
     evaluation: Evaluation | None = None
     progress: Progress | None = None
@@ -73,7 +74,8 @@ class Checkpoint:
         return model
 
     def env_factory(self, *, render: bool = False) -> EnvFactory:
-        return EnvFactory(self.env, self.spec.observations.for_space, render=render)
+        describe, masks = self.spec.observations.for_space, self.spec.actions.masked
+        return EnvFactory(self.env, describe, masks=masks, render=render)
 
 
 def weights_of(model: Network) -> Tensors:

@@ -83,6 +83,8 @@ class Console:
                 f"{formatting.figure(train['score'])} (recent episodes, sampled actions)"
             )
             rows["Entropy"] = f"{formatting.figure(train['entropy'])}, lr {train['lr']:.2g}"
+            if train.get("success_rate") is not None:
+                rows["Success rate"] = f"{train['success_rate']:.1%} (recent training episodes)"
         if last:
             rows["Evaluation"] = f"{formatting.figure(last['mean'])} at step {last['step']:,}"
             rows["Best score"] = formatting.best_text(last, last["best"])

@@ -1,27 +1,21 @@
-"""Learning curves from run folders, with the runs that differ only in seed put together."""
+"""Learning curves: one run's values against steps and time, and the mean of several runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from a3c.arrays import Array
-from a3c.errors import InputError
-from a3c.runs import records
+from a3c.runs import episode_log, records
 from a3c.runs.folder import RunFolder
-from a3c.settings import flag
-from a3c.settings.stored import read_settings
+from a3c.runs.selection import half_interval
 
-EVALUATION = "evaluation"  # stands for the `mean` of `eval` records, beside the keys of `train`
 _POINTS = 300
-# What does not change how a run learns.
-_INCIDENTAL = (
-    *("seed", "run_name", "log_dir", "save_model_dir", "load_model_dir", "save_max"),
-    *("max_steps", "max_time", "target_score", "eval_every", "keep_every", "hang_timeout"),
-    *("require_gpu", "tensorboard_logger", "quiet"),
-)
+# The fields of records that hold the means of the columns of episodes.csv.
+_FIELDS = {"return": "score", "length": "episode_length", "success_rate": "success_rate"}
+
+# A curve is an array with a row for each point: step, time, value.
 
 
 class Band(NamedTuple):
@@ -32,55 +26,79 @@ class Band(NamedTuple):
     tails: list[Array]  # [2, N] each: the parts of the runs' own curves that are outside it
 
 
-@dataclass(frozen=True)
-class Run:
-    settings: dict[str, Any]
-    series: dict[str, Array]  # by metric; a row is step, time, value
-
-    @classmethod
-    def read(cls, folder: RunFolder, metrics: Sequence[str]) -> "Run":
-        rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in metrics}
-        for record in records.read(folder.metrics):
-            if record.get("event") == "run_started":
-                # A resumed run goes back to its last save, and what came after that is undone.
-                rows = {k: [row for row in v if row[0] <= record["step"]] for k, v in rows.items()}
-            values = {EVALUATION: record.get("mean")} if record["kind"] == "eval" else {}
-            for name, value in (record if record["kind"] == "train" else values).items():
-                if name in rows and isinstance(value, int | float):
-                    rows[name].append((record["step"], record["time"], value))
-        settings = read_settings(folder.settings).values
-        if settings.get("lr_schedule") in ("linear", "cosine"):  # which the budget shapes
-            settings["lr_schedule"] += f" to {settings.get('max_steps')}"
-        settings = {name: value for name, value in settings.items() if name not in _INCIDENTAL}
-        return cls(settings, {name: np.array(found, float) for name, found in rows.items()})
+def from_records(folder: RunFolder, kind: str, fields: Sequence[str]) -> dict[str, Array]:
+    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in fields}
+    for record in records.read(folder.metrics):
+        if record.get("event") == "run_started":
+            # A resumed run goes back to its last save, and what came after that is undone.
+            rows = {k: [row for row in v if row[0] <= record["step"]] for k, v in rows.items()}
+        for name in fields if record["kind"] == kind else ():
+            if isinstance(value := record.get(name), int | float):
+                rows[name].append((record["step"], record["time"], value))
+    return {name: np.array(found, float).reshape(-1, 3) for name, found in rows.items()}
 
 
-@dataclass(frozen=True)
-class Group:
-    label: str
-    runs: list[Run]
+def of_evaluations(folder: RunFolder, metric: str, smooth: int | None) -> Array:
+    field = {"return": "mean", "success_rate": metric}.get(metric, f"info/{metric}")
+    return smoothed(from_records(folder, "eval", [field])[field], smooth or 1)
 
-    def band(self, metric: str, *, by_time: bool) -> Band | None:
-        """The mean and the range of the runs, where they all have values: a mean that went on
-        without some would jump. A run that is under half the usual length stays out of it."""
-        curves = [s[:, [int(by_time), 2]] for run in self.runs if len(s := run.series[metric])]
-        if not curves:
-            return None
-        longest = max(curve[:, 0].max() for curve in curves)
-        thin = [_downsampled(curve, longest) for curve in curves]
-        least = np.median([x[-1] for x, _ in thin]) / 2
-        full = [(x, y) for x, y in thin if x[-1] >= least]
-        first, last = max(x[0] for x, _ in full), min(x[-1] for x, _ in full)
-        grid = np.unique(np.concatenate([x for x, _ in full]))
-        shared = grid[(first <= grid) & (grid <= last)]
-        values = np.array([np.interp(shared, x, y) for x, y in full])
-        tails = [np.array(curve) for curve in thin if curve[0][-1] < least]
-        for x, y in full:
-            own = grid[(x[0] <= grid) & (grid <= x[-1])]
-            tails += [
-                np.array([at, np.interp(at, x, y)]) for at in (own[own >= last], own[own <= first])
-            ]
-        return Band(shared, values.mean(0), values.min(0), values.max(0), tails)
+
+def of_training(folder: RunFolder, metric: str, smooth: int | None) -> Array:
+    """From the episodes, and from the records for any part of the run that has none."""
+    episodes, field = _episodes(folder, metric), _FIELDS.get(metric, f"info/{metric}")
+    earlier = from_records(folder, "train", [field])[field]
+    if not len(episodes):
+        return smoothed(earlier, smooth or 1)
+    curve = smoothed(episodes, smooth or min(100, 1 + len(episodes) // 10))
+    return np.concatenate([earlier[earlier[:, 0] < episodes[0, 0]], curve])
+
+
+def _episodes(folder: RunFolder, metric: str) -> Array:
+    header, *rows = episode_log.read(folder.episodes) if folder.episodes.exists() else [()]
+    column = {"success_rate": "is_success"}.get(metric, metric)
+    column, points = column if metric in _FIELDS else episode_log.column_of(metric), []
+    if column in header:
+        index = header.index(column)
+        failure = "0" if column == "is_success" and any(row[index] for row in rows) else ""
+        for row in rows:
+            with suppress(ValueError, IndexError):  # text, or nothing
+                points.append((float(row[0]), float(row[1]), float(row[index] or failure)))
+    found = np.array(points).reshape(-1, 3)
+    return np.asarray(found[np.isfinite(found).all(1)])
+
+
+def smoothed(curve: Array, window: int) -> Array:
+    """Means over each `window` points in a row. The steps are averaged too, so there is no lag."""
+    if (window := min(window, len(curve))) <= 1:
+        return curve
+    sums = np.cumsum(np.concatenate([np.zeros((1, 3)), curve]), 0)
+    return np.asarray((sums[window:] - sums[:-window]) / window)
+
+
+def band(curves: Sequence[Array], *, by_time: bool, kind: str = "ci") -> Band | None:
+    """The runs' mean, with its 95% interval or with their range, where they all have values: a mean
+    that went on without some would jump. A run under half the usual length stays out of it."""
+    if not (curves := [curve[:, [int(by_time), 2]] for curve in curves if len(curve)]):
+        return None
+    longest = max(curve[:, 0].max() for curve in curves)
+    thin = [_downsampled(curve, longest) for curve in curves]
+    least = np.median([x[-1] for x, _ in thin]) / 2
+    full = [(x, y) for x, y in thin if x[-1] >= least]
+    first, last = max(x[0] for x, _ in full), min(x[-1] for x, _ in full)
+    grid = np.unique(np.concatenate([x for x, _ in full]))
+    shared = grid[(first <= grid) & (grid <= last)]
+    values = np.array([np.interp(shared, x, y) for x, y in full])
+    tails = [np.array(curve) for curve in thin if curve[0][-1] < least]
+    for x, y in full:
+        own = grid[(x[0] <= grid) & (grid <= x[-1])]
+        tails += [
+            np.array([at, np.interp(at, x, y)]) for at in (own[own >= last], own[own <= first])
+        ]
+    mean = values.mean(0)
+    if kind == "range":
+        return Band(shared, mean, values.min(0), values.max(0), tails)
+    half = np.array([half_interval(column) or 0 for column in values.T])
+    return Band(shared, mean, mean - half, mean + half, tails)
 
 
 def _downsampled(curve: Array, end: float) -> tuple[Array, Array]:
@@ -88,40 +106,3 @@ def _downsampled(curve: Array, end: float) -> tuple[Array, Array]:
     _, bins = np.unique((curve[:, 0] * _POINTS / max(end, 1)).astype(int), return_inverse=True)
     x, y = (np.bincount(bins, column) / np.bincount(bins) for column in curve.T)
     return x, y
-
-
-def folders(paths: Sequence[Path]) -> list[RunFolder]:
-    """A path is a run's folder, or a file in it, or logs/<Env> or logs for all the runs there."""
-    found: dict[Path, RunFolder] = {}
-    for path in paths:
-        below = [path.parent] if path.is_file() else [path, *path.glob("*"), *path.glob("*/*")]
-        runs = [run for run in map(RunFolder, sorted(below)) if run.metrics.exists()]
-        found |= {run.path.resolve(): run for run in runs}
-    # `logs/*` names text logs too, which do no harm beside real runs.
-    if wrong := [path for path in paths if not (found and path.exists())]:
-        raise InputError(f"There is no run at {wrong[-1]}. A run is a folder in logs/<Env>/.")
-    return list(found.values())
-
-
-def groups_by_env(runs: Sequence[Run]) -> dict[str, list[Group]]:
-    found: dict[str, list[list[Run]]] = {}
-    for run in runs:
-        groups = found.setdefault(run.settings.get("env", ""), [])
-        if same := next((group for group in groups if group[0].settings == run.settings), None):
-            same.append(run)
-        else:
-            groups.append([run])
-    return {env: [Group(_label(g, groups), g) for g in groups] for env, groups in found.items()}
-
-
-def _label(group: list[Run], groups: list[list[Run]]) -> str:
-    """The flags that set a group apart. Many follow from the preset, mode or workers, so only
-    those are named that tell it from a group which the flags before them did not."""
-    own, others, words = group[0].settings, [g[0].settings for g in groups if g is not group], []
-    for name in dict.fromkeys(["preset", "mode", "workers", *own, *(k for r in others for k in r)]):
-        if len(alike := [each for each in others if each.get(name) == own.get(name)]) < len(others):
-            value = own.get(name, "unset")
-            words += [flag(name), *(value if isinstance(value, tuple) else [value])]
-            others = alike
-    seeds = f" ({len(group)} runs)" if len(group) > 1 else ""
-    return (" ".join(map(str, words)) or "A3C") + seeds

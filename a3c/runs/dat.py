@@ -33,16 +33,16 @@ FORMAT, FORMAT_VERSION = "a3c-checkpoint", 2
 # The keys of each dict in a file. A change here needs a new version, and a migration.
 _KEYS: dict[type, str] = {
     Checkpoint: "spec weights env preset step seconds return_moments observation_moments "
-    "episode_length sampled evaluation progress provisional",
+    "longest_episode sampled evaluation progress provisional",
     ModelSpec: "observations actions encoder encoder_kwargs core core_kwargs hidden_size "
     "skip_connection objective heads",
     ObservationSpec: "parts dtype ignored space",
     Part: "kind shape path ranges",
     ActionSpec: "kind low high shape dtype masked",
-    EnvConfig: "id kwargs max_episode_length wrappers fallback_cap max_copies skip_rate frames "
-    "crop frame_stats six_actions always_fires sticky_serve",
+    EnvConfig: "id kwargs max_episode_length wrappers log_info fallback_cap max_copies "
+    "skip_rate frames crop frame_stats six_actions always_fires sticky_serve",
     Crop: "crop1 crop2 dimension2",
-    Evaluation: "score episodes truncated interval returns selection_returns",
+    Evaluation: "score episodes truncated interval returns selection_returns success_rate",
     Progress: "updates episodes moments objective_state",
 }
 
@@ -160,11 +160,16 @@ def _checked(saved: Checkpoint) -> Checkpoint:
     return saved
 
 
-def _is_finite(value: Any) -> bool:
+def _is_finite(value: Any, key: Any = "") -> bool:
+    """The user's own encoder may hold infinities, as in a causal mask."""
     if isinstance(value, Tensor):
         if value.numel() * value.element_size() > value.untyped_storage().nbytes():
             raise ValueError(f"a tensor claims the shape {list(value.shape)} without the data")
-        return bool(value.isfinite().all())
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+        return bool(
+            (~value.isnan() if str(key).startswith("encoder.module.") else value.isfinite()).all()
+        )
+    if isinstance(value, dict):
+        return all(map(_is_finite, value.values(), value))
+    if isinstance(value, list | tuple):
+        return all(map(_is_finite, value))
     return not isinstance(value, float) or math.isfinite(value)

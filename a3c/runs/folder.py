@@ -26,6 +26,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.settings = path, path / "settings.json"
         self.metrics, self.summary = path / "metrics.jsonl", path / "summary.json"
+        self.episodes, self.evaluation = path / "episodes.csv", path / "evaluation.json"
         self.best, self.last = path / "best.dat", path / "last.dat"
         self.evaluated = path / "evaluated.dat"  # if `best` holds later weights, with no score
         self.launcher = path / ".launcher"  # names the torchrun that began the run, if one did

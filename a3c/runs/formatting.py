@@ -59,19 +59,23 @@ def episode_line(seconds: float, score: float, length: int, mean: float) -> str:
     )
 
 
+def success(record: Record) -> str:
+    return "" if record.get("success_rate") is None else f"  success {record['success_rate']:.1%}"
+
+
 def by_machine(record: Record) -> str:
     speeds = [f"{speed:,}" for speed in record.get("machine_speeds", ())]
     return f" ({' + '.join(speeds)})" if speeds else ""
 
 
 def starting(record: Record) -> str | None:
-    """What a `train` record says until the first rollout has been played."""
+    """What a `train` record says until the first rollout has been collected."""
     if "environments_ready" not in record:
         return None
     ready, wanted = record["environments_ready"], record["environments"]
     if ready < wanted:
         return f"starting: {ready:,} of {wanted:,} environments are ready"
-    return "playing the first rollout"
+    return "collecting the first rollout"
 
 
 def train_line(record: Record) -> str:
@@ -80,7 +84,7 @@ def train_line(record: Record) -> str:
     return (
         f"{clock(record['time'])}  step {record['step']:,}  "
         f"{record['steps_per_second']:,.0f} steps/s{by_machine(record)}  "
-        f"training return {figure(record['score'])}  "
+        f"training return {figure(record['score'])}{success(record)}  "
         f"entropy {figure(record['entropy'])}  lr {record['lr']:.2g}"
     )
 
@@ -90,7 +94,7 @@ def eval_line(record: Record) -> str:
     played = f"{action_mode(record['sampled'])} " if "sampled" in record else ""
     return (
         f"{clock(record['time'])}  step {record['step']:,}  evaluation {figure(record['mean'])} "
-        f"({count(len(record['scores']), f'{played}episode')}{truncated})  "
+        f"({count(len(record['scores']), f'{played}episode')}{truncated}){success(record)}  "
         f"best {best_text(record, record['best'])}"
     )
 
@@ -152,6 +156,11 @@ def notice(record: Record) -> str | None:
             f"Evaluating the final weights: {count(record['episodes'], 'episode')} and "
             f"{count(record['episode_steps'], 'step')} so far, at most {record['seconds_left']} s "
             "more. Ctrl-C skips the rest."
+        )
+    if event == "target_confirmed":
+        return (
+            f"The target of {figure(record['target'])} is confirmed: the best model averaged "
+            f"{figure(record['mean'])} over {record['episodes']} further episodes."
         )
     if event == "run_ended":
         text = f"Stopped ({record['stop_reason']}) at step {record['step']:,}"

@@ -17,7 +17,7 @@ def _from_format_1(old: Content) -> Content:
     """The model keeps the rules that it was trained with, so that it plays as it did."""
     env, evaluation, progress = old["task"], old["evaluation"], old["progress"]
     atari = EnvConfig(env["id"], env["kwargs"]).atari
-    no_returns = {"interval": None, "returns": (), "selection_returns": ()}
+    no_returns = {"interval": None, "returns": (), "selection_returns": (), "success_rate": None}
     return old | {
         "spec": _spec(old["architecture"], old["weights"], bool(atari)),
         "preset": old["architecture"]["preset"],
@@ -30,6 +30,7 @@ def _from_format_1(old: Content) -> Content:
             "fallback_cap": 10_000,
             "max_copies": None,
             "wrappers": (),
+            "log_info": (),
             "always_fires": True,
             "sticky_serve": bool(atari and atari.sticky),
         },
@@ -38,7 +39,7 @@ def _from_format_1(old: Content) -> Content:
         "provisional": old["stand_in"],
         "observation_moments": None if atari else _observation_moments(old),
         "sampled": None,
-        "episode_length": None,
+        "longest_episode": None,
     }
 
 

@@ -13,6 +13,7 @@ from a3c.runs.formatting import action_mode
 from a3c.runs.locks import locked
 from a3c.runs.selection import clearly_better
 from a3c.settings import Settings
+from a3c.settings.calls import without_modules
 from a3c.settings.shipped import shipped
 
 PRETRAINED = shipped("trained_models/pretrained")
@@ -46,8 +47,8 @@ def load_incumbent(
     """The model in the folder that the candidate has to beat, if this run can play it."""
     with suppress(InputError):
         incumbent = dat.load(model_path(folder, candidate.env.id))
-        if incumbent.spec.has_own_encoder and incumbent.spec.encoder != candidate.spec.encoder:
-            return None
+        if incumbent.spec.has_own_encoder:
+            incumbent.network()  # raises if the class was not named, or has changed since
         return None if _incomparable(incumbent, candidate, action_mode_is_fixed) else incumbent
     return None
 
@@ -98,12 +99,14 @@ def _incomparable(
     old, new = incumbent.env, candidate.env
     if incumbent.evaluation is None and not incumbent.provisional:
         return "has no score"
-    if (old.id, old.kwargs, old.wrappers) != (
-        new.id,
-        new.kwargs,
-        new.wrappers,
-    ) or old.atari != new.atari:
-        return "was scored on another --env, --env-kwargs, --wrapper or --skip-rate"
+    for flag, before, now in [
+        ("--env", old.id, new.id),
+        ("--env-kwargs", old.kwargs, new.kwargs),
+        ("--wrapper", without_modules(old.wrappers), without_modules(new.wrappers)),
+        ("--skip-rate", old.atari, new.atari),
+    ]:
+        if before != now:
+            return f"was scored with another {flag}"
     ours, theirs = candidate.spec, incumbent.spec
     same_observations = new.atari or ours.observations.same_space(theirs.observations)
     if ours.actions != theirs.actions or not same_observations:

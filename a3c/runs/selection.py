@@ -48,8 +48,8 @@ def best_of(candidates: Sequence[Candidate], has_time: HasTime) -> Candidate:
     while True:
         # Less a standard error, so that a few lucky episodes do not beat many sound ones.
         deviation = math.sqrt(_pooled_variance([each.returns for each in candidates]))
-        merits = [mean(c.returns) - deviation / math.sqrt(len(c.returns)) for c in candidates]
-        leader = candidates[max(reversed(range(len(merits))), key=merits.__getitem__)]
+        bounds = [mean(c.returns) - deviation / math.sqrt(len(c.returns)) for c in candidates]
+        leader = candidates[max(reversed(range(len(bounds))), key=bounds.__getitem__)]
         close = [each for each in candidates if not clearly_better(leader.returns, each.returns)]
         unfinished = [each for each in close if len(each.returns) < MOST_EPISODES]
         if len(close) == 1 or not unfinished:
@@ -80,16 +80,18 @@ def fresh_returns(play: Play, has_time: HasTime, earlier: Sequence[float] = ()) 
     return returns
 
 
-def estimate(returns: Sequence[float], own: Sequence[float], seen: Iterable[float]) -> Estimate:
+def estimate(
+    returns: Sequence[float], own: Sequence[float], all_returns: Iterable[float]
+) -> Estimate:
     """The mean of `returns`, with an interval that holds for few and skewed ones.
 
     A small sample often misses the rare outcomes, and Student's interval is then too narrow. So
     each end is Student's for the sample and one more episode, with the lowest or the highest
     return that the model has ever had. `own` are its other returns. If it has only had one value,
-    the nearest other value that the run has `seen` is used.
+    the nearest other value among `all_returns` of the run is used.
     """
     known = [*returns, *own]
-    if min(known) == max(known) and (others := set(seen) - {known[0]}):
+    if min(known) == max(known) and (others := set(all_returns) - {known[0]}):
         known += [min(others, key=lambda other: abs(other - known[0]))]
     lowest, highest = min(known), max(known)
     low = mean(worse := [*returns, lowest]) - (half_interval(worse) or 0)

@@ -7,6 +7,7 @@ from typing import Any
 
 from a3c.runs import dat, models, selection
 from a3c.runs.checkpoint import Checkpoint, Evaluation
+from a3c.runs.episode_log import info_means
 from a3c.runs.folder import RunFolder
 from a3c.runs.selection import Candidate, HasTime
 from a3c.runtime.episodes import Episode
@@ -40,26 +41,29 @@ class BestModel:
         self._best: Contender | None = None
         self._published: Contender | None = None  # another run's model, in --save-model-dir
         self._beaten: set[str] = set()  # fingerprints
-        self._seen: deque[float] = deque(maxlen=2000)  # returns
+        self._all_returns: deque[float] = deque(maxlen=2000)  # returns
         self._attempts = 0  # to confirm the target
         self._totals = shared.counters.totals()
         self._training_return: float | None = None
         if folder.best.exists():
-            self._best = Contender(self._as_played(dat.load(folder.best)), envs)
+            # The user may have named the same classes in another module for this launch.
+            best = dat.load(folder.best)
+            env = replace(best.env, wrappers=envs.factory.config.wrappers)
+            self._best = Contender(self._as_played(replace(best, spec=shared.spec, env=env)), envs)
 
     def evaluate(self, budget: float) -> None:
         """Evaluate the current weights. The comparison, and the score after it, may each take
         `budget` seconds for episodes beyond the fewest."""
         has_time, incumbents = _timer(budget), [self._best] if self._best else []
-        challengers = self._challengers(has_time)
-        winner = _best_of([*incumbents, *challengers], has_time)
-        latest = winner if winner in challengers else _best_of(challengers, lambda: False)
+        current = self._candidates(has_time)
+        winner = _best_of([*incumbents, *current], has_time)
+        latest = winner if winner in current else _best_of(current, lambda: False)
         compared = list(latest.episodes)
-        self._seen.extend(r for each in challengers for r in each.candidate.returns)
+        self._all_returns.extend(r for each in current for r in each.candidate.returns)
 
         self._score(winner, _timer(budget))
         dat.save(winner.saved, self._folder.best)
-        if winner in challengers:
+        if winner in current:
             self._beaten.update(incumbent.saved.fingerprint for incumbent in incumbents)
             self._best = winner
         self._report(latest, compared, winner.saved)
@@ -70,10 +74,14 @@ class BestModel:
         incumbent = self._best
         if not incumbent or selection.mean(incumbent.candidate.returns) < target:
             return False
-        self._attempts += 1
-        return selection.confirms(incumbent.candidate, target, self._attempts, _timer(budget))
+        self._attempts, incumbent.episodes = self._attempts + 1, []
+        if met := selection.confirms(incumbent.candidate, target, self._attempts, _timer(budget)):
+            returns = [episode.total_reward for episode in incumbent.episodes]
+            evidence = {"target": target, "episodes": len(returns), "mean": selection.mean(returns)}
+            self._link.send("event", event="target_confirmed", **evidence)
+        return met
 
-    def _challengers(self, has_time: HasTime) -> list[Contender]:
+    def _candidates(self, has_time: HasTime) -> list[Contender]:
         """The current weights as greedy play, and as sampled play if that may be better. Greedy is
         last, so that it wins a tie."""
         snapshot = self._shared.snapshot(self._model, self._envs.factory.config)
@@ -104,13 +112,27 @@ class BestModel:
     def _score(self, contender: Contender, has_time: HasTime) -> None:
         before, compared = contender.saved.evaluation, contender.candidate.returns
         returns, truncated = (list(before.returns), before.truncated) if before else ([], 0)
+        success_rate = before.success_rate if before and returns else None
         if not returns or (len(returns) < _ENOUGH_TO_REPORT and has_time()):
             contender.episodes = []
-            returns = selection.fresh_returns(contender.play, has_time, returns)
+            earlier, returns = (
+                len(returns),
+                selection.fresh_returns(contender.play, has_time, returns),
+            )
+            rate = info_means(each.logged for each in contender.episodes).get("success_rate")
+            if (rate, success_rate) != (None, None):
+                successes = (success_rate or 0) * earlier + (rate or 0) * (len(returns) - earlier)
+                success_rate = successes / len(returns)
             truncated += sum(episode.truncated for episode in contender.episodes)
-        score, low, high = selection.estimate(returns, compared, self._seen)
+        score, low, high = selection.estimate(returns, compared, self._all_returns)
         evaluation = Evaluation(
-            score, len(returns), truncated, (low, high), tuple(returns), tuple(compared)
+            score,
+            len(returns),
+            truncated,
+            (low, high),
+            tuple(returns),
+            tuple(compared),
+            success_rate,
         )
         contender.saved = replace(contender.saved, evaluation=evaluation, provisional=False)
 
@@ -125,6 +147,7 @@ class BestModel:
             scores=scores,
             lengths=[episode.length for episode in episodes],
             truncated=sum(episode.truncated for episode in episodes),
+            **info_means(episode.logged for episode in episodes),
             best=fields.pop("best_score"),
             **fields,
         )
@@ -162,7 +185,7 @@ class BestModel:
             saved,
             sampled=sampled,
             evaluation=saved.evaluation if saved.sampled == sampled else None,
-            episode_length=saved.episode_length or self._shared.counters.episode_length,
+            longest_episode=saved.longest_episode or int(self._shared.longest_episodes.max()),
         )
 
 
@@ -173,6 +196,7 @@ def best_fields(best: Checkpoint | None) -> dict[str, Any]:
         "best_score": evaluation and evaluation.score,
         "best_interval": evaluation and evaluation.interval,
         "best_episodes": evaluation and evaluation.episodes,
+        "best_success_rate": evaluation and evaluation.success_rate,
         "best_sampled": best and best.sampled,
         "best_step": best and best.step,
     }

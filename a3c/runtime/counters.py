@@ -43,13 +43,6 @@ class Counters:
         return dict(zip(self._columns, self._table.sum(0).tolist(), strict=True))
 
     @property
-    def episode_length(self) -> float | None:
-        """The mean of the training episodes that have ended since the launch."""
-        columns = [self._columns["length"], self._columns["episodes"]]
-        length, episodes = self._table.numpy()[:_EARLIER_ROW, columns].sum(0).tolist()
-        return length / episodes if episodes else None
-
-    @property
     def steps(self) -> int:
         return int(self._table.numpy()[:, self._columns["steps"]].sum())
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from a3c.arrays import Array
 from a3c.envs.gym_env import Env
+from a3c.envs.packed import Logged
 from a3c.learning.policy import ModelPolicy
 from a3c.learning.rollout import zeros
 
@@ -22,26 +23,27 @@ class Episode:
     length: int = 0
     truncated: bool = False
     stalled: bool = False  # it was truncated because nothing more was going to happen
+    logged: Logged = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class StallLimits:
     """After how many steps without a reward an episode counts as stalled."""
 
-    repeating: float = math.inf  # if it also only repeats its recent observations
-    moving: float = math.inf  # even if it does not
-    ignores_penalties: bool = False  # a negative reward does not count as one
+    cycling: float = math.inf  # if its observations and actions have only gone round a short cycle
+    moving: float = math.inf  # even if they have not
+    ignores_penalties: bool = False  # a negative reward does not count as a reward
 
     @classmethod
-    def after_training(cls, episode_length: float | None, has_time_limit: bool) -> "StallLimits":
-        """Several times a training episode's length, so that a wait which is part of the task is
-        no stall. Where a time limit will end the episode, its penalties are all counted."""
-        if episode_length is None:
+    def after_training(cls, longest_episode: int | None, has_time_limit: bool) -> "StallLimits":
+        """Far beyond any training episode, so that a wait which is part of the task is no stall.
+        Where a time limit will end the episode, its penalties are all counted."""
+        if not longest_episode:
             return cls()
-        repeating = max(500, 3 * episode_length)
         if has_time_limit:
-            return cls(repeating)
-        return cls(repeating, max(10_000, 10 * episode_length), ignores_penalties=True)
+            return cls(max(5000, 10 * longest_episode))
+        steps = 10 * longest_episode
+        return cls(max(2000, steps), max(10_000, steps), ignores_penalties=True)
 
 
 @dataclass
@@ -54,8 +56,7 @@ class _Slot:
     start: bool = True
     failed: bool = False
     rewarded_at: int = 0
-    progressed_at: int = 0  # the latest step with a reward or a new observation
-    recent: deque[int] = field(default_factory=lambda: deque(maxlen=_LONGEST_CYCLE))
+    history: list[int] = field(default_factory=list)  # a hash of each step since the last reward
 
 
 def new_seeds(rng: np.random.Generator, episodes: int) -> list[int]:
@@ -97,6 +98,7 @@ def play(
             if slot.failed:
                 slots[index] = begin(slot.env, None)
             elif ended:
+                slot.episode.logged = slot.env.get_wrapper_attr("logged")()
                 yield slot.episode
                 if not unbegun:
                     continue
@@ -115,14 +117,19 @@ def _step(slot: _Slot, action: Any, limits: StallLimits) -> bool:
     episode.total_reward += float(reward)
     episode.length += 1
     if float(reward) > 0 or (reward and not limits.ignores_penalties):
-        slot.rewarded_at = slot.progressed_at = episode.length
-    elif math.isfinite(limits.repeating):
-        if (key := hash(slot.observation.tobytes())) not in slot.recent:
-            slot.progressed_at = episode.length
-        slot.recent.append(key)
+        slot.rewarded_at, slot.history = episode.length, []
+    elif math.isfinite(limits.cycling):
+        slot.history.append(hash((slot.observation.tobytes(), np.round(action, 3).tobytes())))
     episode.stalled = not (terminated or truncated) and (
-        episode.length - slot.progressed_at >= limits.repeating
-        or episode.length - slot.rewarded_at >= limits.moving
+        _cycles(slot.history, limits.cycling) or episode.length - slot.rewarded_at >= limits.moving
     )
     episode.truncated = bool((truncated or episode.stalled) and not terminated)
     return bool(terminated or episode.truncated)
+
+
+def _cycles(history: list[int], steps: float) -> bool:
+    """Whether the last so many steps have a short period. It looks only at every hundredth."""
+    if len(history) < steps or len(history) % 100:
+        return False
+    del history[: -100 * math.ceil(steps / 100)]
+    return any(history[period:] == history[:-period] for period in range(1, _LONGEST_CYCLE + 1))

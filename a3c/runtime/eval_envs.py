@@ -46,7 +46,7 @@ class EvalEnvs:
         """So many episodes with finite returns. A model that is not this run's `own` may need
         other frames on Atari, and then has environments of its own."""
         envs, policy, began = self._environments(saved, own), self._policy(saved), time.monotonic()
-        limits = StallLimits.after_training(saved.episode_length, self._shared.has_time_limit)
+        limits = StallLimits.after_training(saved.longest_episode, self._shared.has_time_limit)
         limits = _ATARI_STALL_LIMITS if saved.env.atari else limits
         episodes: list[Episode] = []
         while (missing := count - len(episodes)) > 0:

@@ -61,7 +61,6 @@ def _follow_training(
         with suppress(NoFiniteReturn):
             best.evaluate(budget := _budget(shared, least))
             if settings.target_score is not None and best.meets(settings.target_score, budget):
-                link.send("target_met")
                 return
         next_at = began + max((time.process_time() - work) / core_share, _SHORTEST_PAUSE)
 

@@ -6,7 +6,7 @@ import torch
 
 from a3c.errors import InputError
 from a3c.runtime.launch import call_elsewhere
-from a3c.runtime.machine import TORCH_CURE
+from a3c.runtime.machine import TORCH_ADVICE
 
 
 class Gpu(NamedTuple):
@@ -29,5 +29,5 @@ def _probe(device: str) -> Gpu | str:
         torch.ones(1, device=device).add(1).item()
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
-        return cause if "out of memory" in cause else f"{cause}. {TORCH_CURE}"
+        return cause if "out of memory" in cause else f"{cause}. {TORCH_ADVICE}"
     return Gpu(free, torch.cuda.get_device_properties(device).multi_processor_count)

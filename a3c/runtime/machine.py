@@ -13,7 +13,7 @@ import torch
 from a3c.errors import InputError
 from a3c.runtime import torchrun
 
-TORCH_CURE = "`make setup TORCH=cuda` installs the torch that suits the card and its driver"
+TORCH_ADVICE = "`make setup TORCH=cuda` installs the torch that suits the card and its driver"
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -86,7 +86,7 @@ def choose_devices(ids: tuple[int, ...], *, required: bool) -> tuple[list[str], 
         built = torch.backends.cuda.is_built()
         why = "torch finds no CUDA device" if built else "this build of torch has no CUDA"
         if shutil.which("nvidia-smi"):
-            why += f"; {TORCH_CURE}"
+            why += f"; {TORCH_ADVICE}"
         if required:
             raise InputError(f"There is no usable GPU: {why}. Drop --require-gpu to use the CPU.")
         return ["cpu"], f"There is no usable GPU ({why}), so this runs on the CPU."

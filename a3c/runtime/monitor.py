@@ -78,6 +78,8 @@ class Monitor:
             return self._request.signal.name
         if self._target_met:
             return "target_score"
+        if self._recorder.stop_requested:
+            return "callback"
         if self._supervisor.unfinished.isdisjoint(range(settings.workers)):
             return "max_steps"  # workers end by themselves when the steps are taken
         if settings.max_time and time.monotonic() - launched >= settings.max_time:
@@ -99,17 +101,18 @@ class Monitor:
         for message in messages:
             if message["kind"] == "frame_stats":
                 self._env = replace(self._env, frame_stats=message["stats"])
-            elif message["kind"] == "target_met":
-                self._target_met = True
+            elif message["kind"] == "episodes":
+                self._recorder.episodes.add(message["step"], message["time"], message["episodes"])
             else:
                 self.record(**message)
+            self._target_met |= message.get("event") == "target_confirmed"
             if message["kind"] == "eval":
                 self._evaluated_step, self._sampled = message["step"], message["best_sampled"]
 
     def _do_what_is_due(self) -> None:
         shared = self._shared
         if shared.seconds >= self._meter.read_at + _RECORD_EVERY:
-            self.record(**self._meter.read())
+            self._record_training()
         if shared.seconds >= self._saved_at + _SAVE_EVERY:
             self._save_and_log_weights()
         if self._settings.keep_every:
@@ -119,16 +122,24 @@ class Monitor:
                 self._kept_at, snapshot = now, shared.snapshot(self._model, self._env)
                 dat.save(self._with_action_mode(snapshot), self._folder.snapshot(snapshot.step))
 
+    def _record_training(self) -> None:
+        episodes = self._recorder.episodes
+        episodes.flush(self._shared.seconds)
+        self.record(**self._meter.read(), **episodes.means())
+        if missing := episodes.missing_keys():
+            message = f"No episode's last info has had {', '.join(map(repr, missing))} so far."
+            self.record("warning", code="info_key_missing", message=message)
+
     def _shut_down(self, reason: str) -> None:
         supervisor, shared = self._supervisor, self._shared
         # The workers stop first, so that the last save is of weights that no longer change.
         self._take(supervisor.stop(supervisor.unfinished - {evaluator.NAME}))
         if self._meter.has_new_steps:
-            self.record(**self._meter.read())
+            self._record_training()
         self._save_and_log_weights()
         best = self._best()
         unscored = not (best and best.evaluation and best.evaluation.interval)
-        if reason in ("max_steps", "max_time"):
+        if reason in ("max_steps", "max_time", "callback") and not self._recorder.callback_error:
             if shared.counters.steps > shared.first_step or unscored:
                 limit = min(_FINISH + _FINISH_SHARE * shared.seconds, _LONGEST_FINISH)
                 self._evaluate_last(evaluator.FINISH, limit)
@@ -161,6 +172,7 @@ class Monitor:
         return replace(snapshot, sampled=self._sampled) if snapshot.sampled is None else snapshot
 
     def _save_last(self) -> None:
+        self._recorder.episodes.flush()  # so that a resumed run has every episode up to its save
         snapshot = self._shared.full_snapshot(self._model, self._env)
         dat.save(self._with_action_mode(snapshot), self._folder.last)
         self._saved_at = self._shared.seconds

@@ -52,7 +52,8 @@ class Shared:
 
         self.machine_steps = _shared(np.zeros(self.dist_info.machines))
         self.counters = Counters(workers, metric_names(model))
-        self._seconds, self._episode_length = _shared(start.seconds), start.episode_length
+        self._seconds = _shared(start.seconds)
+        self.longest_episodes = _shared([start.longest_episode or 0] * workers)  # by worker
         self.has_time_limit = start.env.time_limit is not None  # or else a3c's own limit applies
         self._env_factory = pickled(start.env_factory())
         self._registry = {} if start.env.atari else registry.pack()
@@ -123,7 +124,7 @@ class Shared:
             *(self.counters.steps, self.seconds),
             return_moments=tuple(self.return_moments.sum(0).tolist()),
             observation_moments=None if self.spec.observations.atari else moments,
-            episode_length=self.counters.episode_length or self._episode_length,
+            longest_episode=int(self.longest_episodes.max()) or None,
             sampled=self.settings.sample,
         )
 

@@ -2,9 +2,11 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 GYMNASIUM_WRAPPERS = "gymnasium.wrappers"
+NO_WRAPPERS = "none"  # in a list of wrappers, this drops those that the model has
 
 
 class Call(NamedTuple):
@@ -37,3 +39,8 @@ class Call(NamedTuple):
         words = [*map(repr, self.args), *(f"{key}={x!r}" for key, x in self.kwargs.items())]
         text = self.reference + (f"({', '.join(words)})" if words else "")
         return re.sub(r"(?<=[-=(\[ ])inf(?=[,)\]}])", "1e999", text)  # `inf` is not a literal
+
+
+def without_modules(wrappers: Iterable[str]) -> list[str]:
+    """For comparing them: a class may have moved from the user's script into a module."""
+    return [wrapper.partition(":")[2] for wrapper in wrappers]

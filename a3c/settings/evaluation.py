@@ -32,5 +32,6 @@ EVAL_OPTIONS = {
     "new_gym_eval": Option(
         False, BOOL, "-nge", "Save the returns, and a video of each episode, under --log-dir."
     ),
+    "log_info": _as_in_training("log_info", "", "Keys of info to average, in place of the run's."),
     "log_dir": Option(None, PATH, "-lgd", "Folder of <Env>_mon_log: logs, or none from Python."),
 }

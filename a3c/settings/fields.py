@@ -15,6 +15,7 @@ from a3c.settings.kinds import (
     ID,
     INTERVAL,
     JSON_OBJECT,
+    KEYS,
     NAME,
     PATH,
     Kind,
@@ -186,7 +187,10 @@ class Settings:
         None,
         choice("2017", "2018", "2023"),
         "",
-        "For a file of rl_a3c_pytorch, use that year's frames, not those that score best.",
+        "For a file of rl_a3c_pytorch, that year's preprocessing. By default all three are tried.",
+    )
+    log_info: tuple[str, ...] | None = _set(
+        None, KEYS, "", "Keys of an episode's last info to record. is_success needs no flag."
     )
     tensorboard_logger: bool = _set(False, BOOL, "-tl", "Add weight histograms to TensorBoard.")
     quiet: bool = _set(False, BOOL, "", "Print only warnings and errors. The logs stay complete.")
@@ -214,17 +218,36 @@ class Settings:
 OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(Settings) if f.metadata}
 
 
+# What Stable-Baselines3 calls some of them, for error messages.
+SB3_NAMES = {
+    **{"learning_rate": "lr", "total_timesteps": "max_steps", "n_steps": "num_steps"},
+    **{"n_envs": "envs_per_worker", "n_epochs": "passes", "gae_lambda": "tau"},
+    **{"ent_coef": "entropy_coef", "vf_coef": "value_coef", "device": "gpu_ids"},
+    **{"policy_kwargs": "encoder", "wrapper_kwargs": "wrapper", "deterministic": "sample"},
+}
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def sample_setting(greedy: bool, sample: str | bool | None) -> str | bool | None:
+    """The setting `sample`, from the two flags."""
+    if greedy and sample and BOOL.read(sample, "--sample"):
+        raise InputError("Choose one of --greedy and --sample.")
+    return False if greedy else sample
 
 
 def parse(given: Mapping[str, Any], options: Mapping[str, Option] = OPTIONS) -> dict[str, Any]:
     """Check and convert settings by name. None means that one was not given."""
     for name in given:
         if name not in options:
-            hint = "".join(
-                f" Did you mean {near}?" for near in difflib.get_close_matches(name, options, 1)
+            near = (
+                [SB3_NAMES[name]]
+                if name in SB3_NAMES
+                else difflib.get_close_matches(name, options, 1)
             )
+            hint = "".join(f" Did you mean {each}?" for each in near)
             raise InputError(f"There is no setting called {name!r:.80}.{hint}")
     return {
         name: options[name].kind.read(value, flag(name))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from a3c.errors import InputError
-from a3c.settings.calls import Call
+from a3c.settings.calls import NO_WRAPPERS, Call
 
 _MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9, "g": 1e9}
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -140,9 +140,18 @@ def _bool_or_path(value: Any) -> Any:
 
 
 def _calls(value: Any) -> tuple[str, ...]:
-    return tuple(
-        str(Call.of(_text(each))) for each in ([value] if isinstance(value, str) else value)
-    )
+    texts = [value] if isinstance(value, str) else [*value] or [NO_WRAPPERS]
+    return tuple(NO_WRAPPERS if _text(x).lower() == NO_WRAPPERS else str(Call.of(x)) for x in texts)
+
+
+def _class_name(value: Any) -> str:
+    if "(" in (name := _text(value).strip()):
+        raise InputError("takes a name alone. Give its arguments as JSON, in --encoder-kwargs.")
+    return name
+
+
+def _words(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(_text, [value] if isinstance(value, str) else value)))
 
 
 BOOL = Kind("[BOOL]", "True or False", lambda value: _TRUTHS[str(value).lower()], bare=True)
@@ -153,9 +162,8 @@ DURATION = Kind("TIME", "a time such as 90s, 10m or 2h", _seconds)
 INTERVAL = Kind("TIME|STEPS", "a time such as 30s or 10m, or steps such as 100k or 1M", _interval)
 JSON_OBJECT = Kind("JSON", 'a JSON object such as {"size": 5}', _json_object)
 BOOL_OR_PATH = Kind("[PATH]", "a path, True or False", _bool_or_path, bare=True)
-CLASS = Kind(
-    "module:Class", "a name such as my_module:MyEncoder", lambda value: _text(value).strip()
-)
+CLASS = Kind("module:Class", "a name such as my_module:MyEncoder", _class_name)
 CALLS = Kind(
     "module:Name", "like module:Name(key=value), with literals as values", _calls, repeats=True
 )
+KEYS = Kind("KEY...", "one or more names", _words, many=True, repeats=True)

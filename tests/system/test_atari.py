@@ -33,4 +33,4 @@ def test_a_lost_life_ends_the_episode_and_the_game_goes_on(preset):
             frames_at_deaths.append(ale.getEpisodeFrameNumber())
     first, second, after_reset = frames_at_deaths
     assert after_reset < 100 < first < second
-    assert games[0][0] == total > 0
+    assert games[0][1] == total > 0

@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import my_code
@@ -43,7 +44,7 @@ def test_a_file_alone_never_imports_it_and_the_command_that_is_printed_works():
         [sys.executable, "-m", "a3c", "eval", "a b.dat"], capture_output=True, text=True
     )
     assert refused.returncode == 2 and "ClipReward" not in refused.stderr
-    command = shlex.split(refused.stderr.rpartition("arguments): ")[2])
+    command = shlex.split(refused.stderr.rpartition("type: ")[2])
     out = subprocess.check_output([sys.executable, "-m", *command, "--json"])
     assert 0 < max(json.loads(out)["scores"]) <= 10
 
@@ -64,8 +65,11 @@ def test_standardising_is_the_encoders_choice_and_is_saved():
     assert not len(start_of(GUESS, encoder=MLP, **task).weights["encoder.mean"])
 
 
-def test_a_better_model_replaces_one_with_another_encoder():
-    for flags in ({"max_steps": 1}, {"encoder": MLP, **QUICK}):
+def test_a_better_model_replaces_one_with_another_encoder_or_an_earlier_version_of_it():
+    old = start_of(encoder=MLP)
+    old = replace(old, weights=start_of(encoder=MLP, encoder_kwargs={"width": 3}).weights)
+    dat.save(replace(old, provisional=True), Path("trained_models/toy_envs_Match-v0.dat"))
+    for flags in ({"encoder": MLP, "max_steps": 1}, QUICK):
         best = dat.load(train(**flags).best_model)
         assert (
             dat.load(Path("trained_models/toy_envs_Match-v0.dat")).fingerprint == best.fingerprint

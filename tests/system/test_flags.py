@@ -123,3 +123,4 @@ def test_target_score(run):
     folder = run("--max-steps", "1M", "--target-score", 10)
     assert json.loads((folder / "summary.json").read_text())["stop_reason"] == "target_score"
     assert records_of(folder, "eval")[-1]["best"] == 10
+    assert "is confirmed: the best model averaged 10.0 over" in (folder / "log.txt").read_text()

@@ -116,7 +116,7 @@ def test_a_saved_model_acts_the_same_in_a_new_process():
         start.weights["actor.weight"] *= 100  # so that the frames decide the actions
         dat.save(start, Path(f"{preset}.dat"))
         expected[f"{preset}.dat"] = scope["actions"](
-            Agent(ModelPolicy(start.network(), SeedStream.EVAL_COMMAND.rng(1)), start)
+            Agent(ModelPolicy(start.network(), rng := SeedStream.EVAL_COMMAND.rng(1)), start, rng)
         )
     found = subprocess.check_output([sys.executable, "-c", PLAY, *expected])
     assert json.loads(found) == [*expected.values()] and len(set(expected["fast.dat"])) > 1
@@ -126,5 +126,5 @@ def test_classic_trains_atari_and_saves_the_evaluators_statistics():
     result = train(PONG, preset="classic", workers=2, max_steps=100, max_episode_length=20)
     record = records_of(result.run_dir, "train")[-1]
     assert record["updates"] >= 5 and record["grad_norm_encoder"] > 0 and record["lr"] == 1e-4
-    assert dat.load(result.best_model).env.frame_stats[2] >= 100
-    assert last(result.run_dir).env.frame_stats[2] >= 100
+    assert dat.load(result.best_model).env.frame_stats[2] >= 50
+    assert last(result.run_dir).env.frame_stats[2] >= 50

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from helpers import ROOT
 
+import a3c
+
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
@@ -39,6 +41,35 @@ def test_the_guide_to_extending(cli, monkeypatch):
         said += out
     for text in ("encoder mine:Mlp", "wrapper mine:Centred", "action masks", "from the weights of"):
         assert text in said
+
+
+def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli):
+    (line,) = (
+        each for each in "".join(blocks("docs/export.md", "sh")).splitlines() if "Pong" in each
+    )
+    assert cli(*shlex.split(line)[2:])[0] == 0
+    scope = {"__name__": "guide"}
+    exec(blocks("docs/export.md", "python")[1], scope)
+    agent = a3c.load(ROOT / "trained_models/pretrained/PongNoFrameskip-v4.dat")
+    ours = agent.make_env().unwrapped
+    ours.reset(seed=0)
+    ours.ale.reset_game()
+    ours.step(0)
+    expected = None
+    for step, (frames, action, _) in zip(range(150), scope["play"](), strict=False):
+        assert agent.act(frames) == action and (step < 2 or (frames == expected).all())
+        expected = ours.step(action)[0]
+
+
+def test_the_callbacks_of_the_guide(monkeypatch):
+    """With far fewer steps and trials."""
+    early_stopping, study = blocks("docs/experiments.md", "python")[1:3]
+    exec(early_stopping.replace("> 400", "> 0"), scope := {})
+    assert scope["result"].stop_reason == "callback"
+    monkeypatch.setattr("optuna.Trial.should_prune", lambda trial: trial.number == 1)
+    monkeypatch.setattr("a3c.runtime.monitor._RECORD_EVERY", 0.2)
+    exec(study.replace("n_trials=20", "n_trials=2").replace("200_000", "4_000"), scope)
+    assert [trial.state.name for trial in scope["study"].trials] == ["COMPLETE", "PRUNED"]
 
 
 def test_the_python_page_is_one_script_with_no_guard():

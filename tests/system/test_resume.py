@@ -1,7 +1,9 @@
+import functools
 import json
 import shutil
 from pathlib import Path
 
+import my_code
 import pytest
 import torch
 from helpers import FIXTURES, MATCH, PONG, STEERED, last, records_of, steer, train
@@ -104,3 +106,28 @@ def test_a_run_of_each_released_format_opens_whole(cli, fixture):
     result = a3c.train(resume="old", max_steps=summary["steps"] + 1)
     assert result.steps > summary["steps"] and result.seconds > summary["seconds"]
     assert result.best_score > 0.8 * summary["best_score"]
+
+
+def test_an_edit_of_the_runs_own_settings_file_cannot_change_what_is_fixed():
+    path = train(max_steps=1).run_dir / "settings.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"env_kwargs": {"pay": 5}}))
+    with pytest.raises(a3c.InputError, match=r"--env-kwargs .*cannot change"):
+        a3c.train(resume=path.parent, settings=path)
+
+
+def test_classes_from_a_script_resume_under_the_name_of_their_module(monkeypatch):
+    classes = [
+        type(each.__name__, (each,), {"__module__": "__main__"})
+        for each in (my_code.Mlp, my_code.Scale)
+    ]
+    run = train(
+        encoder=classes[0], wrapper=functools.partial(classes[1], by=3), max_steps=1
+    ).run_dir
+    monkeypatch.setattr("a3c.envs.user_code.named", {})
+    with pytest.raises(a3c.InputError, match="in the script that began the run"):
+        a3c.train(resume=run)
+    result = a3c.train(resume=run, encoder="my_code:Mlp", wrapper=my_code.Scale, max_steps=600)
+    assert dat.load(result.best_model).env.wrappers == ("my_code:Scale(by=3)",)
+    assert result.steps >= 600 and not records_of(run, "warning") + records_of(
+        run, event="worker_died"
+    )

@@ -21,7 +21,7 @@ def test_the_files_of_a_run():
     folder = result.run_dir
     names = {path.name.split(".tfevents")[0] for path in folder.iterdir()} - {".lock"}
     assert names == {
-        *("settings.json", "log.txt", "metrics.jsonl", "summary.json"),
+        *("settings.json", "log.txt", "metrics.jsonl", "summary.json", "episodes.csv"),
         *("best.dat", "last.dat", "events.out"),
     }
     summary = json.loads((folder / "summary.json").read_text())

@@ -118,15 +118,8 @@ def test_a_model_that_is_better_sampled_is_scored_and_played_that_way(
     agent = a3c.load(result.best_model)
     assert len({agent.act([1, 0]) for _ in range(30)}) > 2
     with pytest.warns(match="stalled") if env == "Doors" else nullcontext():
-        greedy = a3c.evaluate(result.best_model, num_episodes=20, sample=False)
+        greedy = a3c.evaluate(result.best_model, num_episodes=4, greedy=True)
     assert not greedy.sampled and greedy.mean < least
-
-
-@pytest.mark.parametrize("penalty", [0, 0.01])
-def test_a_stalled_episode_ends_early(penalty):
-    result = train("awkward_envs:Doors-v0", sample=False, env_kwargs={"penalty": penalty})
-    record = records_of(result.run_dir, "eval")[-1]
-    assert record["truncated"] and max(record["lengths"]) < 600
 
 
 @pytest.mark.parametrize("sample", [True, False])

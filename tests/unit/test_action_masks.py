@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import collector_for, learn, settings_for
+from helpers import collector_for, learn, mean_return, settings_for
 
 import a3c
 from a3c.learning.learner import Learner
@@ -28,3 +28,8 @@ def test_taxi_has_masks_with_no_flag():
 def test_a_mask_that_makes_no_sense_is_refused(mask, told):
     with pytest.raises(a3c.InputError, match=told):
         learn(ENV, env_kwargs={"mask": mask})
+
+
+def test_a_model_that_was_trained_without_masks_ignores_that_key():
+    model = learn(ENV, max_steps=1, env_kwargs={"by": "neither"}, wrapper="my_code:Lenient")
+    assert mean_return(model, episodes=2, env_kwargs={"mask": [0, -1e9]}) >= 0

@@ -39,7 +39,7 @@ def test_an_environments_own_info_never_ends_an_episode():
     settings = settings_for("toy_envs:Lives-v0", envs_per_worker=1, num_steps=15)
     collector = collector_for(settings, untrained(settings).network())
     assert collector.collect()["terminated"][:, 0].nonzero()[0].tolist() == [14]
-    assert collector.envs.take_finished() == [(30, 15)]
+    assert collector.envs.take_finished() == [(15, 30, 15, {})]
 
 
 def test_an_episode_that_never_ends_is_mentioned_before_training(monkeypatch):

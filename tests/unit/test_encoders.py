@@ -106,3 +106,10 @@ def test_weights_that_no_longer_fit_the_class_are_explained():
         a3c.load("a.dat", encoder=my_code.Mlp)
     with pytest.raises(a3c.InputError, match="but the model has my_code:Mlp"):
         a3c.load("a.dat", encoder=my_code.Cnn)
+
+
+def test_an_infinite_buffer_is_saved():
+    start = start_of(encoder="my_code:Flawed", encoder_kwargs={"flaw": "none"})
+    start.weights["encoder.module.calls"].fill_(-torch.inf)
+    dat.save(start, Path("a.dat"))
+    assert dat.load(Path("a.dat")).fingerprint == start.fingerprint

@@ -63,6 +63,8 @@ def test_an_interval_tells_minutes_from_millions():
         ("--env pytest-Thing-v0", "type --env pytest:pytest-Thing-v0"),
         ("--env MsPacman-ram-v4", 'gym.make("ale_py:ALE/MsPacman-v5", obs_type="ram")'),
         ("--env ALE/Pong-ram-v5", 'gym.make("ale_py:ALE/Pong-v5", obs_type="ram")'),
+        ("--learning-rate 1e-3", "Did you mean --lr?"),
+        ("--encoder a:B(c=1)", "--encoder-kwargs"),
         ("--frames 2017", "needs --load"),
         ("--greedy --sample", "Choose one"),
         ("--env absent:Thing-v0", "Cannot import absent"),

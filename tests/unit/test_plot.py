@@ -4,9 +4,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import PONG
+from helpers import FIXTURES, PONG
 
+import a3c
 from a3c.runs import curves
+from a3c.runs.groups import BUDGETS, find_runs, grouped
 
 
 def run(name, scores, **settings):
@@ -24,9 +26,12 @@ def write(folder, **record):
         file.write(json.dumps(record) + "\n")
 
 
-def groups(*paths):
-    runs = [curves.Run.read(folder, ["score"]) for folder in curves.folders(paths)]
-    return curves.groups_by_env(runs)[PONG]
+def band_of(paths, *, by_time=False, kind="range", smooth=None):
+    found = [
+        curves.of_training(run.folder, "return", smooth)
+        for run in grouped(find_runs(paths), BUDGETS)[0].runs
+    ]
+    return curves.band(found, by_time=by_time, kind=kind)
 
 
 def test_runs_that_differ_only_in_seed_make_one_band():
@@ -34,22 +39,23 @@ def test_runs_that_differ_only_in_seed_make_one_band():
     run("b", [None, 4, 2], seed=2, workers=2, lr=0.1, max_steps=3000)
     run("c", [1], seed=1, workers=16, lr=0.2)
     run("d", [1], seed=1, workers=16, lr=0.3)
-    found = groups(first, first.parent)
-    labels = ["--workers 2 (2 runs)", "--workers 16 --lr 0.2", "--workers 16 --lr 0.3"]
-    assert [group.label for group in found] == labels
-    *band, tails = found[0].band("score", by_time=False)
+    (row,) = a3c.plot([first, first.parent]).subfigs
+    labels = ["--workers 2 --lr 0.1 (2 runs)", "--workers 16 --lr 0.2", "--workers 16 --lr 0.3"]
+    assert [text.get_text() for text in row.legends[0].texts] == labels
+    *band, tails = band_of(first.parent)
     np.testing.assert_allclose(band, [[2000, 3000], [2, 6], [0, 2], [4, 10]])
     np.testing.assert_allclose(tails[0], [[3000, 4000], [10, 20]])
-    np.testing.assert_allclose(found[0].band("score", by_time=True).x, [20, 30])
+    np.testing.assert_allclose(band_of("logs", by_time=True).x, [20, 30])
+    np.testing.assert_allclose(band_of("logs", kind="ci").high, [2 + 12.706 * 2, 6 + 12.706 * 4])
 
 
-def test_a_short_run_and_a_late_first_score_do_not_bend_the_mean():
+def test_a_short_run_and_a_late_first_return_do_not_bend_the_mean():
     run("a", [-50, 0, 10, 20])
     run("b", [None, 2, 12, 22])
     run("c", [7])
     Path("logs", f"{PONG}_log").touch()
-    for paths in ([Path("logs")], Path("logs").glob("*")):
-        band = groups(*paths)[0].band("score", by_time=False)
+    for paths in ("logs", Path("logs").glob("*")):
+        band = band_of(paths)
         assert band.x.tolist() == [2000, 3000, 4000] and band.mean.tolist() == [1, 11, 21]
         assert band.tails[0].tolist() == [[1000], [7]]
 
@@ -58,7 +64,25 @@ def test_what_a_resume_undid_is_not_drawn():
     folder = run("a", [1, 2, 99])
     write(folder, kind="event", event="run_started", step=2000, time=20)
     write(folder, kind="train", step=2500, time=25, score=3)
-    assert groups(folder)[0].band("score", by_time=False).mean.tolist() == [1, 2, 3]
+    assert band_of(folder).mean.tolist() == [1, 2, 3]
+
+
+def test_a_curve_comes_from_the_episodes_and_before_them_from_the_records():
+    folder = run("a", [5, 99])
+    rows = "".join(f"{1500 + 100 * k},1.0,{10 * k},3,\n" for k in range(4))
+    (folder / "episodes.csv").write_text(f"step,time,return,length,is_success\n{rows}19")
+    assert band_of(folder, smooth=1).mean.tolist() == [5, 0, 10, 20, 30]
+    band = band_of(folder, smooth=3)
+    assert (band.x.tolist(), band.mean.tolist()) == ([1000, 1600, 1700], [5, 10, 20])
+
+
+@pytest.mark.parametrize("fixture", FIXTURES)
+def test_each_format_plots_with_labels_and_readable_axes(fixture):
+    figure = a3c.plot(fixture, "f.png", health=True, labels=["mine"])
+    assert figure.subfigs[0].legends[0].texts[0].get_text() == "mine" and figure.axes[0].lines
+    assert max(len(tick.get_text()) for axes in figure.axes for tick in axes.get_yticklabels()) < 11
+    with pytest.raises(a3c.InputError, match="one --label for each"):
+        a3c.plot(fixture, labels=["a", "b"])
 
 
 def test_the_figure_has_its_references_and_users_text_as_it_is(cli):

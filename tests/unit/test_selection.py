@@ -127,7 +127,7 @@ def test_episodes_follow_the_variance_and_the_cost():
 
 
 def test_five_wins_in_a_row_are_not_taken_for_certainty():
-    score = selection.estimate([1.0] * 5, [1.0] * 5, seen=[0.0, 1.0])
+    score = selection.estimate([1.0] * 5, [1.0] * 5, all_returns=[0.0, 1.0])
     assert score.mean == score.high == 1 and score.low < 0.6
 
 

@@ -18,7 +18,9 @@ def test_eval_needs_only_the_users_own_named_again_and_may_change_or_add_one(mon
     def mean(*wrapper):
         return a3c.evaluate("model.dat", num_episodes=1, wrapper=wrapper or None).mean
 
-    assert a3c.load("model.dat").act([0, 0]) in (0, 1)
+    with pytest.warns(match="Wrap your environment likewise"):
+        assert a3c.load("model.dat").act([0, 0]) in (0, 1)
+    assert mean("none") == 10 and mean("none", "ClipReward(2, 3)") == 20
     with pytest.raises(a3c.InputError, match=r"--wrapper 'my_code:Scale\(by=5\)'"):
         mean()
     assert mean("my_code:Scale") == 40

@@ -43,7 +43,13 @@ class CustomEncoder(Encoder):
                 # This also gives lazy layers their parameters.
                 found = self(torch.zeros(2, *observations.shape), torch.zeros(2))
         except EnvError as error:
-            raise InputError(f"{name} raised {error}") from None
+            text = f"{name} raised {error}".partition(f" ({__file__}")[0]
+            if isinstance(self._space, spaces.Dict | spaces.Tuple):
+                text += (
+                    f" The observations are a {type(self._space).__name__}, so forward() is given "
+                    "one of tensors. For a single tensor, add --wrapper FlattenObservation."
+                )
+            raise InputError(text) from None
         if not isinstance(size := getattr(self.module, "features_dim", None), int | np.integer):
             raise InputError(f"{name} must set self.features_dim to the number of its outputs.")
         self.features_dim = int(size)

@@ -68,7 +68,7 @@ class PatchEncoder(Encoder):
             # paddle" is learned once, and not at every place on the screen.
             scenes = F.max_pool2d(self.scenes(grid).permute(0, 3, 1, 2), 7).flatten(1)
             # A blurred map of each channel. A sharp one overfits to positions.
-            layout = self.waves.expand(len(grid), -1, -1).bmm(grid.flatten(1, 2) - _RELU_MEAN)
+            layout = self.waves.expand(grid.shape[0], -1, -1).bmm(grid.flatten(1, 2) - _RELU_MEAN)
             sums = self._energy_sums(patches)
 
         # Each channel's centre of mass: where the ball is, as two numbers.
@@ -90,13 +90,19 @@ class PatchEncoder(Encoder):
 
     def _energy_sums(self, patches: Tensor) -> Tensor:
         """The sums of x e, y e and e over the patches, where e is the squared activation."""
-        sums = self.coordinates.expand(len(patches), -1, -1).bmm(patches * patches.detach()).float()
+        sums = (
+            self.coordinates.expand(patches.shape[0], -1, -1)
+            .bmm(patches * patches.detach())
+            .float()
+        )
         # A square's gradient is twice that product's, and it is cheaper to double it here.
         return 2 * sums - sums.detach() if sums.requires_grad else sums
 
 
 def _split_into_patches(frames: Tensor) -> Tensor:
     """[N, 2, 80, 80] to [N, 400, 32]. Seen as int32, the 4 pixels of a patch's row move as one."""
+    if frames.is_floating_point():  # for agent.module, and for ONNX, which has no such view
+        return frames.reshape(-1, 2, 20, 4, 20, 4).permute(0, 2, 4, 1, 3, 5).reshape(-1, 400, 32)
     words = frames.contiguous().view(torch.int32).view(-1, 2, 20, 4, 20)
     bands = words.transpose(1, 2).reshape(-1, 8, 20)  # two copies are faster than one here
     return bands.transpose(1, 2).contiguous().view(torch.uint8).view(-1, 400, 32)

@@ -1,0 +1,56 @@
+"""`report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from a3c.cli.options import CONTEXT
+from a3c.settings.kinds import PATH
+
+output_option = click.option(
+    "--output", metavar="FILE", help="Also write the table into this .csv, .md or .tex file."
+)
+
+
+@click.command(context_settings=CONTEXT)
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@output_option
+@click.option(
+    "-ne", "--num-episodes", metavar="N", help="Play so many for each run that has fewer."
+)
+def report(runs: tuple[str, ...], output: str | None, num_episodes: Any) -> None:
+    """Tabulate the final returns of finished runs, with intervals over seeds.
+
+    RUN is a run's folder, or logs/<Env> or logs for all the runs there. Atari games also get their
+    median, interquartile mean and Atari-5, beside published agents.
+    """
+    path = output_path(output)
+    from a3c.api.reporting import rows_for
+    from a3c.runs.groups import find_runs
+
+    show(rows_for(find_runs(runs), num_episodes, warn), path)
+
+
+def warn(text: str) -> None:
+    click.echo(f"WARNING: {text}", err=True)
+
+
+def output_path(output: str | None) -> Path | None:
+    from a3c.runs.report_text import check_output
+
+    if path := Path(PATH.read(output, "--output")) if output else None:
+        check_output(path)
+    return path
+
+
+def show(rows: Sequence[dict[str, Any]], path: Path | None) -> None:
+    from a3c.runs.files import make_writable_folder, replace_file
+    from a3c.runs.report_text import report_text
+
+    click.echo(report_text(rows), nl=False)
+    if path:
+        make_writable_folder(path.parent, "--output")
+        replace_file(path, report_text(rows, path.suffix.lower()).encode(errors="backslashreplace"))
+        click.echo(f"Wrote {path}")

@@ -1,0 +1,53 @@
+"""An exported policy acts as the agent does."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from helpers import learn, saved
+
+import a3c
+from a3c.runs import dat
+
+
+def exported(cli, *flags):
+    status, out, err = cli("export", "model.dat", "--output", "policy.onnx", *flags)
+    assert status == 0 and not err and "Input state: float32 [N, " in out, err
+    assert b"site-packages" not in Path("policy.onnx").read_bytes()
+    return onnxruntime.InferenceSession("policy.onnx")
+
+
+def test_a_dict_of_an_image_a_choice_and_numbers_with_continuous_actions(cli):
+    model = learn("space_envs:Guess-v0", env_kwargs={"seen": "Dict", "done": "Box"}, max_steps=1)
+    model.weights["actor.weight"] *= 100
+    dat.save(model, Path("model.dat"))
+    session, agent = exported(cli), a3c.load("model.dat")
+    observation, state = (env := agent.make_env()).reset(seed=0)[0], np.zeros((1, 257), np.float32)
+    for _ in range(10):
+        choice, numbers = observation["more"]
+        inputs = {"observation.camera": np.float32([observation["camera"]]), "state": state}
+        inputs |= {"observation.more.0": np.int64([choice]), "observation.more.1": numbers[None]}
+        (action,), state = session.run(None, inputs)
+        np.testing.assert_allclose(action, agent.act(observation), rtol=1e-4, atol=1e-6)
+        observation = env.step(action)[0]
+
+
+def test_sampling_obeys_the_masks(cli):
+    saved("my_code:Forbidding-v0", env_kwargs={"choices": 2}, core="feedforward")
+    mask = np.tile([True, False, False, True, False, True, True, False], (300, 1))
+    inputs = {
+        "observation": np.zeros((300, 2), np.float32),
+        "state": np.zeros((300, 1), np.float32),
+    }
+    actions, _ = exported(cli, "--sample").run(None, inputs | {"action_mask": mask})
+    assert set(map(tuple, actions.tolist())) == {(0, 1), (0, 2), (3, 1), (3, 2)}
+
+
+@pytest.mark.parametrize(("name", "told"), [("a.pt", ".onnx"), ("a.onnx", '".[export]"')])
+def test_a_wrong_name_and_a_missing_extra_are_named(cli, monkeypatch, name, told):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    saved("CartPole-v1")
+    status, _, err = cli("export", "model.dat", "--output", name)
+    assert status == 2 and told in err
