@@ -51,17 +51,20 @@ class Agent:
 
     def predict(
         self,
-        observations: Any,
+        observations: Any = None,
         state: Arrays | None = None,
         episode_start: Any = None,
         deterministic: bool | None = None,
         action_masks: Any = None,
+        *,
+        observation: Any = None,  # Stable-Baselines3's name for the first argument
     ) -> tuple[Array, Arrays]:
         """Actions for a batch of observations, and the state to pass with the next batch, as in
         Stable-Baselines3. The state is reset wherever `episode_start` is true. One observation
         alone gets one action. This leaves the state that `act` keeps as it is."""
-        if single := not (rows := self._saved.spec.observations.unbatched(observations)):
-            rows, action_masks = [observations], None if action_masks is None else [action_masks]
+        observation = observations if observation is None else observation
+        if single := not (rows := self._saved.spec.observations.unbatched(observation)):
+            rows, action_masks = [observation], None if action_masks is None else [action_masks]
         sampled = self._sampled if deterministic is None else not deterministic
         starts = False if episode_start is None else episode_start
         actions, state = self._step(rows, state, starts, action_masks, sampled)

@@ -36,6 +36,10 @@ def grid(
     varied = dict(map(_varied, vary))
     if len(varied) < len(vary) or varied.keys() & typed.keys():
         raise InputError("Give each setting once, either as a flag or in one --vary.")
+    if incidental := varied.keys() & {*INCIDENTAL}:
+        raise InputError(
+            f"{flag(min(incidental))} does not change what is learned, so it cannot vary."
+        )
     cells = {}
     for seed, env, values in itertools.product(
         seeds, _expanded(envs), itertools.product(*varied.values())
@@ -48,7 +52,13 @@ def grid(
                 "A sweep needs --max-steps or --max-time, or its first run may never end."
             )
         folder = RunFolder.named(settings.log_dir, settings.env, flags["run_name"])
-        cells[folder.path] = cell = Cell(flags | {"env": settings.env}, settings, folder)
+        cells[folder.path] = Cell(flags | {"env": settings.env}, settings, folder)
+    begun = next((cell.folder for cell in cells.values() if cell.folder.has_begun), None)
+    if begun and "workers" not in {*typed, *varied, *from_file.values}:
+        # Its default follows the machine, and a sweep may be continued or shared on another.
+        workers = {"workers": read_settings(begun.settings).values["workers"]}
+        return grid(name, envs, seeds, vary, typed | workers, from_file)
+    for cell in cells.values():
         _refuse_other_settings(cell)
     return list(cells.values())
 
@@ -91,7 +101,7 @@ def _varied(text: str) -> tuple[str, list[Any]]:
 def _stem(name: str, varied: dict[str, Any]) -> str:
     """If a value does not fit in a folder's name, a checksum keeps the names distinct."""
     text = "-".join([name, *(f"{key}={value_text(value)}" for key, value in varied.items())])
-    safe = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", text)[:_LONGEST_NAME]
+    safe = re.sub(r"[^\w=.+-]+", "_", text)[:_LONGEST_NAME]
     return text if safe == text else f"{safe[: _LONGEST_NAME - 9]}-{zlib.crc32(text.encode()):08x}"
 
 
@@ -101,9 +111,7 @@ def _refuse_other_settings(cell: Cell) -> None:
         return
     stored, ours = read_settings(cell.folder.settings), cell.settings
     chosen = stored.chosen.keys() | (ours.values.keys() - ours.derived)
-    # The default of --workers follows the machine, and a sweep may be continued on another.
-    free = {*INCIDENTAL, *BUDGETS, *({"workers"} - ours.typed)}
-    for name in sorted(chosen - free):
+    for name in sorted(chosen - {*INCIDENTAL, *BUDGETS}):
         if stored.values.get(name) != ours.values[name] and (name in ours.typed or not ours.load):
             theirs = value_text(stored.values.get(name))
             raise InputError(

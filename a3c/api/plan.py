@@ -17,7 +17,7 @@ from a3c.envs.config import EnvConfig
 from a3c.envs.ids import atari_id, canonical
 from a3c.errors import InputError
 from a3c.modes import MODES
-from a3c.runs import dat, models
+from a3c.runs import dat, episode_log, models
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runs.formatting import count
@@ -116,6 +116,8 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
 
     if folder.best.exists():
         dat.load(folder.best)  # a damaged one would forget the best score
+    if folder.episodes.exists():
+        episode_log.read(folder.episodes)  # to refuse a damaged one before anything is written
     crops = (env.crop and env.crop.rows for env in (EnvConfig.of(settings), saved.env))
     if "env_config" in typed and next(crops) != next(crops):
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, distributions, nn
 
 from a3c.envs.observations import Part
+from a3c.errors import InputError
 from a3c.learning.objectives import objective_for
 from a3c.models.layers import Tensors
 from a3c.models.network import Network
@@ -23,6 +24,7 @@ class PolicyModule(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network, self._objective = network, objective_for(network.spec)
+        self.eval()
 
     def forward(
         self,
@@ -36,6 +38,11 @@ class PolicyModule(nn.Module):
         parts = [
             torch.as_tensor(part.of(observations)) for part in self.network.spec.observations.parts
         ]
+        for part, x in zip(self.network.spec.observations.parts, parts, strict=True):
+            if not x.dim() or x.shape[1:] != part.shape:
+                raise InputError(
+                    f"The module takes a batch {['N', *part.shape]}, not {[*x.shape]}."
+                )
         policy, value, state = self.step(parts, state, previous_action, action_mask)
         return PolicyOutput(self._distribution(policy), value, state)
 

@@ -1,5 +1,6 @@
 """`report`: the final returns of finished runs, as rows of plain values."""
 
+import math
 import re
 import statistics
 import warnings
@@ -7,13 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from a3c.api.evaluation import EvalSession
+from a3c.api.naming import import_named, with_names
 from a3c.envs.atari.scores import reference_scores
 from a3c.envs.config import EnvConfig
 from a3c.errors import InputError, RunError
 from a3c.runs.files import replace_json
+from a3c.runs.folder import RunFolder
 from a3c.runs.formatting import count
 from a3c.runs.groups import BUDGETS, Group, Paths, Run, by_env, find_runs, grouped, value_text
 from a3c.runs.selection import half_interval
+from a3c.settings import parse
 from a3c.settings.files import read_object
 from a3c.settings.kinds import whole
 
@@ -33,9 +37,13 @@ class Final(NamedTuple):
     success_rate: float | None
 
 
-def report(runs: Paths, *, num_episodes: int | None = None) -> list[Row]:
+def report(
+    runs: Paths, *, num_episodes: int | None = None, encoder: Any = None, wrapper: Any = None
+) -> list[Row]:
     """A row for each environment and configuration. If there are Atari games, rows across those
-    games follow, for these runs and for published agents. A run that is left out gets a warning."""
+    games follow, for these runs and for published agents. A run that is left out gets a warning.
+    `encoder` and `wrapper` name your own code, for runs that have to be played."""
+    import_named(parse(with_names({"encoder": encoder, "wrapper": wrapper})))
     return rows_for(find_runs(runs), num_episodes, lambda text: warnings.warn(text, stacklevel=4))
 
 
@@ -46,7 +54,7 @@ def rows_for(
     finals = {}
     for run in runs:
         try:
-            finals[run.folder.path] = final_result(run, least)
+            finals[run.folder.path] = final_result(run, least, warn)
         except (InputError, RunError) as error:
             warn(f"{run.folder.path} is left out. {error}")
     if not (runs := [run for run in runs if run.folder.path in finals]):
@@ -65,7 +73,7 @@ def rows_for(
     return rows + list(_atari_rows(runs, results))
 
 
-def final_result(run: Run, least_episodes: int | None) -> Final:
+def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], object]) -> Final:
     """It plays episodes only if the run has too few."""
     folder = run.folder
     if not folder.summary.exists():
@@ -75,30 +83,48 @@ def final_result(run: Run, least_episodes: int | None) -> Final:
         reason, steps, seconds = (summary[key] for key in ("stop_reason", "steps", "seconds"))
     except KeyError as error:
         raise InputError(f"Its summary.json has no {error}.") from None
-    if reason == "failed" or (reason.startswith("SIG") and any(map(run.settings.get, BUDGETS))):
-        raise InputError(f"It stopped ({reason}) before its budget. Continue it with --resume.")
-
-    stored = read_object(folder.evaluation) if folder.evaluation.exists() else {}
-    if stored.get("run_steps") != steps:
-        stored = {}
-    # A score of format 1 has no count of episodes. It is the highest of many, and so is not used.
-    if (episodes := summary.get("best_episodes") or 0) >= max(
-        least_episodes or 1, len(stored.get("scores", ())) + 1
+    max_steps = run.settings.get("max_steps") or math.inf
+    unfinished = any(map(run.settings.get, BUDGETS)) and steps < max_steps
+    if (
+        reason == "failed"
+        or "callback_error" in summary
+        or (reason.startswith("SIG") and unfinished)
     ):
-        return Final(
-            steps, seconds, summary["best_score"], episodes, summary.get("best_success_rate")
-        )
-    if len(stored.get("scores", ())) < (least_episodes or 1):
-        flags = {"num_episodes": least_episodes or USUAL_EPISODES, "seed": _SEED}
-        session = EvalSession(folder.best, flags)
-        for _ in session.play():
-            pass
-        stored = session.report().plain() | {
-            "run_steps": steps,
-            "format_version": _EVALUATION_FORMAT,
-        }
-        replace_json(folder.evaluation, stored)
-    return Final(steps, seconds, stored["mean"], len(stored["scores"]), stored["success_rate"])
+        raise InputError(f"It stopped ({reason}) before its budget. Continue it with --resume.")
+    if reason == "callback" and unfinished:
+        warn(f"{folder.path} counts, though its callback stopped it early, at step {steps:,}.")
+
+    # A score of format 1 has no count of episodes. It is the highest of many, and so is not used.
+    found = []
+    if episodes := summary.get("best_episodes"):
+        score, success_rate = summary["best_score"], summary.get("best_success_rate")
+        found.append(Final(steps, seconds, score, episodes, success_rate))
+    stored = read_object(folder.evaluation) if folder.evaluation.exists() else {}
+    if stored.get("run_steps") == steps:
+        found.append(_played(stored, seconds))
+    if max((each.episodes for each in found), default=0) < (least_episodes or 1):
+        try:
+            found.append(_played(_play(folder, steps, least_episodes or USUAL_EPISODES), seconds))
+        except InputError as error:
+            if not found:
+                raise
+            warn(f"{folder.path} keeps the episodes that it has. {error}")
+    return max(found, key=lambda each: each.episodes)
+
+
+def _play(folder: RunFolder, steps: int, episodes: int) -> Row:
+    flags = {"num_episodes": episodes, "seed": _SEED}
+    session = EvalSession(folder.best, flags, command=["report", "-ne", str(episodes)])
+    for _ in session.play():
+        pass
+    stored = session.report().plain() | {"run_steps": steps, "format_version": _EVALUATION_FORMAT}
+    replace_json(folder.evaluation, stored)
+    return stored
+
+
+def _played(stored: Row, seconds: float) -> Final:
+    episodes = len(stored["scores"])
+    return Final(stored["run_steps"], seconds, stored["mean"], episodes, stored["success_rate"])
 
 
 def _row(env: str, group: Group, finals: list[Final]) -> Row:
@@ -158,7 +184,7 @@ def _atari_rows(
             **aggregates(scores),
         }
         for row in published_rows(sorted(scores), steps):
-            published[(row["name"], row["steps"], *sorted(scores))] = {"env": "Atari"} | row
+            published[row["name"], row["steps"], frozenset(scores)] = {"env": "Atari"} | row
     yield from published.values()
 
 

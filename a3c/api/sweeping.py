@@ -9,7 +9,7 @@ from a3c.api.reporting import final_result
 from a3c.api.training import run_training
 from a3c.errors import InputError, RunError
 from a3c.runs.formatting import clock, figure
-from a3c.runs.groups import Run
+from a3c.runs.groups import BUDGETS, Run
 from a3c.runs.records import Record
 from a3c.settings.files import read_object
 from a3c.settings.stored import Stored
@@ -38,7 +38,9 @@ class Sweep:
                     if not self._train(cell, title):
                         return False
                     self._seconds[cell.folder.path] = _finished_in(cell) or 0.0
-                final = final_result(Run(cell.folder, cell.settings.values), self._episodes)
+                final = final_result(
+                    Run(cell.folder, cell.settings.values), self._episodes, self._say
+                )
             except (InputError, RunError) as error:
                 self.failures[str(cell.folder.path)] = str(error)
                 self._say(f"{title}: failed. {error}")
@@ -69,7 +71,9 @@ class Sweep:
                     f"{figure(record['score'])}.{self._time_left(said_at / done, said_at)}"
                 )
 
-        result = run_training(cell.typed | {"quiet": True}, self._from_file, True, progress, None)
+        # A budget that this command does not give must not be inherited from an earlier one.
+        typed = cell.typed | {name: settings.values[name] for name in BUDGETS} | {"quiet": True}
+        result = run_training(typed, self._from_file, True, progress, None)
         return result.stop_reason != "SIGINT"
 
     def _time_left(self, expected: float | None = None, spent: float = 0.0) -> str:

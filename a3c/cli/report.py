@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from a3c.cli.options import CONTEXT
+from a3c.settings import parse
 from a3c.settings.kinds import PATH
 
 output_option = click.option(
@@ -20,16 +21,27 @@ output_option = click.option(
 @click.option(
     "-ne", "--num-episodes", metavar="N", help="Play so many for each run that has fewer."
 )
-def report(runs: tuple[str, ...], output: str | None, num_episodes: Any) -> None:
+@click.option(
+    "--env", metavar="ID", multiple=True, help="Your own module:Id, if it must be played."
+)
+@click.option("--wrapper", metavar="module:Name", multiple=True, help="Likewise your own wrapper.")
+@click.option("--encoder", metavar="module:Class", multiple=True, help="Likewise your own encoder.")
+def report(runs: tuple[str, ...], output: str | None, num_episodes: Any, **code: Any) -> None:
     """Tabulate the final returns of finished runs, with intervals over seeds.
 
     RUN is a run's folder, or logs/<Env> or logs for all the runs there. Atari games also get their
     median, interquartile mean and Atari-5, beside published agents.
     """
     path = output_path(output)
+    from a3c.api.naming import import_named
     from a3c.api.reporting import rows_for
+    from a3c.envs.ids import canonical
     from a3c.runs.groups import find_runs
 
+    for env in code["env"]:
+        canonical(env)  # which imports its module
+    for encoder in code["encoder"] or [None]:
+        import_named(parse({"encoder": encoder, "wrapper": code["wrapper"]}))
     show(rows_for(find_runs(runs), num_episodes, warn), path)
 
 

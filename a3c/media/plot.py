@@ -93,10 +93,15 @@ def plot(
             _draw_env(part, env, groups, names, options)
             for part, (env, groups) in zip(parts, rows.items(), strict=True)
         ]
+        if not any(drawn) and metric != "return":
+            raise InputError(
+                f"These runs have no {metric!r} in their {score} episodes. --metric takes return, "
+                "length, success_rate, or a key that training's --log-info recorded."
+            )
         if not (health or any(drawn)):
             source, other = ("evaluation", "train") if score == "eval" else ("training", "eval")
             raise InputError(
-                f"There is no {metric} to draw yet: no {source} episode has had one. "
+                f"There is no return to draw yet: no {source} episode has ended. "
                 f"Try again later, or with --score {other}."
             )
         if path:
@@ -184,7 +189,7 @@ def _draw(
         x, mean = (band.x / unit, band.mean) if band else (np.empty(0), np.empty(0))
         lines += axes.plot(x, mean, linewidth=1.3, marker="o" if len(x) == 1 else "", **style)
         if band:
-            limits = axes.dataLim.frozen()  # the interval of two runs would flatten the curves
+            limits = axes.dataLim.frozen()  # a wide interval would flatten the curves
             axes.fill_between(x, band.low, band.high, alpha=0.18, linewidth=0, **style)
             if kind == "ci":
                 axes.dataLim.set(limits)

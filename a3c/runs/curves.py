@@ -33,13 +33,18 @@ def from_records(folder: RunFolder, kind: str, fields: Sequence[str]) -> dict[st
             # A resumed run goes back to its last save, and what came after that is undone.
             rows = {k: [row for row in v if row[0] <= record["step"]] for k, v in rows.items()}
         for name in fields if record["kind"] == kind else ():
-            if isinstance(value := record.get(name), int | float):
+            value = record.get(name)
+            if isinstance(
+                value := np.mean(value) if isinstance(value, list) else value, int | float
+            ):
                 rows[name].append((record["step"], record["time"], value))
     return {name: np.array(found, float).reshape(-1, 3) for name, found in rows.items()}
 
 
 def of_evaluations(folder: RunFolder, metric: str, smooth: int | None) -> Array:
-    field = {"return": "mean", "success_rate": metric}.get(metric, f"info/{metric}")
+    field = {"return": "mean", "length": "lengths", "success_rate": metric}.get(
+        metric, f"info/{metric}"
+    )
     return smoothed(from_records(folder, "eval", [field])[field], smooth or 1)
 
 
@@ -95,7 +100,7 @@ def band(curves: Sequence[Array], *, by_time: bool, kind: str = "ci") -> Band | 
             np.array([at, np.interp(at, x, y)]) for at in (own[own >= last], own[own <= first])
         ]
     mean = values.mean(0)
-    if kind == "range":
+    if kind == "range" or len(full) < 3:  # the interval of two runs would fill the plot
         return Band(shared, mean, values.min(0), values.max(0), tails)
     half = np.array([half_interval(column) or 0 for column in values.T])
     return Band(shared, mean, mean - half, mean + half, tails)

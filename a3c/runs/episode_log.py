@@ -99,6 +99,7 @@ def read(path: Path) -> list[Sequence[str]]:
             raise ValueError
     except (OSError, ValueError, csv.Error):
         raise InputError(
-            f"{path} is not a run's record of episodes. Restore it, or move it away."
+            f"{path} is not as a3c wrote it: comma-separated, with the header step,time,return,"
+            "length and a whole step in each row. Restore it, or move it away."
         ) from None
     return [header, *rows]

@@ -45,6 +45,7 @@ class Monitor:
         self._saved_at = shared.seconds
         self._kept_at = (shared.counters.steps, shared.seconds)
         self._last_tick = time.monotonic()
+        self._since_training: float | None = None  # seconds, which the run's clock leaves out
         self._target_met = False
         self._evaluated_step, self._sampled = start.step, start.sampled  # as last evaluated
 
@@ -96,7 +97,10 @@ class Monitor:
 
     def _take(self, messages: list[Message]) -> None:
         now = time.monotonic()
-        self._shared.seconds += min(now - self._last_tick, _LONGEST_TICK)
+        if self._since_training is None:
+            self._shared.seconds += min(now - self._last_tick, _LONGEST_TICK)
+        else:
+            self._since_training += min(now - self._last_tick, _LONGEST_TICK)
         self._last_tick = now
         for message in messages:
             if message["kind"] == "frame_stats":
@@ -134,6 +138,7 @@ class Monitor:
         supervisor, shared = self._supervisor, self._shared
         # The workers stop first, so that the last save is of weights that no longer change.
         self._take(supervisor.stop(supervisor.unfinished - {evaluator.NAME}))
+        self._since_training = 0.0
         if self._meter.has_new_steps:
             self._record_training()
         self._save_and_log_weights()
@@ -151,10 +156,10 @@ class Monitor:
     def _evaluate_last(self, order: str, seconds: float) -> None:
         """Until the evaluator has ended, the time is up, or a new signal comes."""
         shared, signal = self._shared, self._request.signal
-        before, began, told = shared.counters.totals(), shared.seconds, 0
+        before, told = shared.counters.totals(), 0
         self._supervisor.tell(evaluator.NAME, order)
         while self._supervisor.unfinished and self._request.signal == signal:
-            if (waited := shared.seconds - began) > seconds:
+            if (waited := self._since_training or 0) > seconds:
                 return
             if waited // _RECORD_EVERY > told:
                 told, totals = told + 1, shared.counters.totals()
@@ -202,7 +207,8 @@ class Monitor:
         best = self._best()
         outcome = best_fields(best) | {"stop_reason": reason}
         summary = {"steps": self._shared.counters.steps, "seconds": self._shared.seconds, **outcome}
-        self._folder.write_summary(summary)
+        raised = self._recorder.callback_error
+        self._folder.write_summary(summary | ({"callback_error": repr(raised)} if raised else {}))
         model = best and str(self._folder.best)
         errors = int(self._shared.counters.totals()["env_errors"])
         self.record(

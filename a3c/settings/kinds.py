@@ -65,7 +65,9 @@ def number(low: float, high: float) -> Kind:
 
 def choice(*names: str) -> Kind:
     spellings = {name.lower(): name for name in names}
-    return Kind("|".join(names), " or ".join(names), lambda value: spellings[str(value).lower()])
+    return Kind(
+        "|".join(names), " or ".join(names), lambda value: spellings[str(value).strip().lower()]
+    )
 
 
 def wholes(low: int, high: int) -> Kind:

@@ -38,6 +38,11 @@ def test_a_sweep_that_is_killed_repeats_no_finished_run_and_ends_with_the_report
     assert sum(launches().values()) == sum(before.values()) + 1
 
 
+def test_a_budget_that_is_no_longer_typed_no_longer_holds(cli):
+    assert cli(*SWEEP[:-2], "--max-time", "0.01s")[0] == 0
+    assert "after 768 steps" in cli(*SWEEP)[1]
+
+
 def test_it_carries_on_after_a_run_that_fails(cli):
     status, out, err = cli(*SWEEP, "--vary", 'env_kwargs={"pay": "text"},{"pay": 2}')
     assert status == 1 and "failed" in out and "Return (95% interval)" in out

@@ -64,6 +64,8 @@ def test_the_module_is_differentiable_and_predict_can_sample():
     agent, observations = agent_for("CartPole-v1"), torch.rand(200, 4, requires_grad=True)
     agent.module(observations).value.sum().backward()
     assert isinstance(agent.module, torch.nn.Module) and observations.grad.any()
+    with pytest.raises(a3c.InputError, match="takes a batch"):
+        agent.module(observations[0])
     same = np.zeros((200, 4))
     assert [len(set(agent.predict(same, deterministic=d)[0])) for d in (True, False)] == [1, 2]
     with pytest.raises(a3c.InputError, match="must be for 3 observations"):

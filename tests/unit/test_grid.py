@@ -16,7 +16,7 @@ def test_every_combination_has_its_own_folder_and_each_seed_is_done_before_the_n
     assert len({cell.folder.path for cell in found}) == 8
     assert [cell.settings.seed for cell in found] == [1] * 4 + [2] * 4
     assert found[0].settings.env_kwargs == {"a": [1, 2], "b": ","}
-    assert found[-1].folder.path.name == "s-lr=0.0003-env_kwargs={}-seed2"
+    assert found[-1].folder.path.name.startswith("s-lr=0.0003-env_kwargs=_-")
 
 
 @pytest.mark.parametrize(("name", "count"), [("atari5", 5), ("atari57", 57)])
@@ -41,6 +41,7 @@ def test_shards_counted_from_0_or_1_cover_the_sweep_once(first):
         ({"vary": ["gama=1"]}, "Did you mean gamma"),
         ({"vary": ["lr=1"], "lr": 0.5}, "each setting once"),
         ({"envs": ["CartPole-v1", "Nope-v0"]}, "no playable environment"),
+        ({"vary": ["eval_every=1k,2k"]}, "cannot vary"),
         ({"max_steps": None}, "needs --max-steps"),
     ],
 )

@@ -46,7 +46,9 @@ def test_runs_that_differ_only_in_seed_make_one_band():
     np.testing.assert_allclose(band, [[2000, 3000], [2, 6], [0, 2], [4, 10]])
     np.testing.assert_allclose(tails[0], [[3000, 4000], [10, 20]])
     np.testing.assert_allclose(band_of("logs", by_time=True).x, [20, 30])
-    np.testing.assert_allclose(band_of("logs", kind="ci").high, [2 + 12.706 * 2, 6 + 12.706 * 4])
+    run("e", [None, 2, 6], seed=3, workers=2, lr=0.1)
+    half = 4.303 / 3**0.5
+    np.testing.assert_allclose(band_of("logs", kind="ci").high, [2 + 2 * half, 6 + 4 * half])
 
 
 def test_a_short_run_and_a_late_first_return_do_not_bend_the_mean():
@@ -83,6 +85,9 @@ def test_each_format_plots_with_labels_and_readable_axes(fixture):
     assert max(len(tick.get_text()) for axes in figure.axes for tick in axes.get_yticklabels()) < 11
     with pytest.raises(a3c.InputError, match="one --label for each"):
         a3c.plot(fixture, labels=["a", "b"])
+    with pytest.raises(a3c.InputError, match="have no 'typo'"):
+        a3c.plot(fixture, metric="typo")
+    assert a3c.plot(fixture, metric="length", score="eval").axes[0].lines[0].get_ydata().max() > 99
 
 
 def test_the_figure_has_its_references_and_users_text_as_it_is(cli):

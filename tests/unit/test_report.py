@@ -44,11 +44,12 @@ def test_a_row_for_each_configuration_and_budget_with_students_interval():
 
 
 def test_unfinished_runs_are_left_out_and_named(cli):
-    run("done", 1)
-    run("stopped", 99, seed=2, summary={"stop_reason": "SIGTERM"})
+    run("done", 1, summary={"stop_reason": "SIGINT"})  # during its last evaluation
+    run("stopped", 99, seed=2, summary={"stop_reason": "SIGTERM", "steps": 5})
+    run("pruned", 99, seed=4, summary={"stop_reason": "callback", "callback_error": "Pruned"})
     (run("killed", 99, seed=3) / "summary.json").unlink()
     status, out, err = cli("report", "logs")
-    assert status == 0 and "99" not in out and err.count("is left out") == 2
+    assert status == 0 and "99" not in out and err.count("is left out") == 3
     assert (
         cli("report", "logs/CartPole-v1/killed")[0]
         == cli("report", "logs", "--output", "a.txt")[0]
