@@ -134,7 +134,8 @@ class BestModel:
             tuple(compared),
             success_rate,
         )
-        contender.saved = replace(contender.saved, evaluation=evaluation, provisional=False)
+        env = replace(contender.saved.env, frame_stats=self._envs.factory.config.frame_stats)
+        contender.saved = replace(contender.saved, env=env, evaluation=evaluation, provisional=False)
 
     def _report(self, latest: Contender, episodes: list[Episode], best: Checkpoint) -> None:
         self._link.send("frame_stats", stats=self._envs.factory.config.frame_stats)

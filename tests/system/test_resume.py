@@ -89,11 +89,15 @@ def test_what_cannot_be_resumed_is_an_error_and_changes_nothing(cli):
 
 
 def test_the_best_score_is_remembered():
-    for launch, pay in enumerate((6, 1), 1):
-        steer(pay=pay)
-        result = train(STEERED, run_name="run", resume=True, max_steps=500 * launch)
+    steer(pay=6)
+    first = train(STEERED, run_name="run", max_steps=500)
+    steer(pay=1)
+    result = train(STEERED, run_name="run", resume=True, max_steps=1000)
     assert records_of(result.run_dir, "eval")[-1]["mean"] == 10
-    assert result.best_score == dat.load(result.best_model).evaluation.score == 60
+    # If the first launch had time for few episodes, the second has added to them.
+    best, earlier = dat.load(result.best_model), first.best_episodes
+    assert best.step <= first.steps and best.evaluation.returns[:earlier] == (60,) * earlier
+    assert result.best_score == best.evaluation.score > 10
 
 
 @pytest.mark.parametrize("fixture", FIXTURES)
