@@ -1,5 +1,6 @@
 """`export`: a policy as an ONNX file, from the environment's observations to its actions."""
 
+import json
 import logging
 import math
 import warnings
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from a3c.api.policy_module import PolicyModule
+from a3c.envs.atari.player import Player
 from a3c.errors import InputError, RunError
 from a3c.media.extra import optional
 from a3c.runs.checkpoint import Checkpoint
@@ -70,14 +72,14 @@ def export(saved: Checkpoint, path: Path, sample: bool) -> list[str]:
     if spec.actions.masked:
         inputs["action_mask"] = torch.ones(2, spec.actions.outputs, dtype=torch.bool)
 
-    replace_file(path, _onnx(exported, inputs))
+    replace_file(path, _onnx(exported, inputs, saved.env.player))
     lines = [
         f"Input {name}: {str(x.dtype)[6:]} {['N', *x.shape[1:]]}" for name, x in inputs.items()
     ]
     return [*(line.replace("['N'", "[N") for line in lines), "Outputs: action, next_state"]
 
 
-def _onnx(module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
+def _onnx(module: nn.Module, inputs: dict[str, Tensor], player: Player | None) -> bytes:
     batch, log = torch.export.Dim("N"), logging.getLogger("torch.onnx")
     level = log.level
     log.setLevel(logging.ERROR)  # it lists the operators of packages that are not installed
@@ -100,4 +102,6 @@ def _onnx(module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # tracebacks, with the paths of this machine
+    if player:
+        program.model.metadata_props["player"] = json.dumps(player._asdict())
     return bytes(program.model_proto.SerializeToString())

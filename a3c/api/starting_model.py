@@ -47,7 +47,8 @@ class Start:
 
 def from_scratch(settings: Settings) -> Start:
     rng, describe = SeedStream.START.rng(settings.seed), _describer(settings)
-    first = _first_trial(EnvConfig.of(settings), describe, settings, int(rng.integers(2**31)))
+    config = EnvConfig.of(settings).with_player()
+    first = _first_trial(config, describe, settings, int(rng.integers(2**31)))
     model = new_network(settings, first.env, seed=int(rng.integers(2**63)))
     observations = torch.from_numpy(first.sample.observations)
     model.encoder.calibrate(observations)
@@ -67,7 +68,7 @@ def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
         config = adapt(replace(source, env=unlimited), settings.values).env
     else:
         frames = source.env.frames if source.env.atari else settings.preprocessing
-        config = EnvConfig.of(replace(settings, preprocessing=frames))
+        config = EnvConfig.of(replace(settings, preprocessing=frames)).with_player()
     first = _first_trial(config, source.spec.observations.for_space, settings, seed=0)
     check_spaces(source := replace(source, env=first.config), path, first.env)
     config, note = with_its_frames(source, settings.frames)

@@ -8,6 +8,8 @@ from a3c.envs.actions import ActionSpec
 from a3c.envs.atari.classic import UNLISTED_CROP, YEARS
 from a3c.envs.atari.crops import Crop, crop_for
 from a3c.envs.atari.env import AtariConfig
+from a3c.envs.atari.player import Player
+from a3c.envs.atari.player_search import search_for_player
 from a3c.envs.atari.scores import Reference, reference_scores
 from a3c.envs.ids import atari_id, registered
 from a3c.envs.observations import ObservationSpec
@@ -28,8 +30,9 @@ class EnvConfig:
     max_copies: int | None = None  # as many as training opened in one process
     # For Atari only:
     skip_rate: int = 4
-    frames: str = "pair"  # or one of classic.YEARS
+    frames: str = "pair"  # or "player", or one of classic.YEARS
     crop: Crop | None = None
+    player: Player | None = None  # with the frames "player", unless none was found
     frame_stats: tuple[float, float, int] = (0.0, 0.0, 0)  # of classic.FrameStats
     six_actions: bool = False
     always_fires: bool = False  # for older models: FIRE is pressed in every game that has it
@@ -51,6 +54,12 @@ class EnvConfig:
             return self
         unlisted = UNLISTED_CROP if self.frames in YEARS else None
         return replace(self, crop=crop_for(atari.game, path) or unlisted)
+
+    def with_player(self) -> "EnvConfig":
+        """Search the game for its player, if the frames mark one. This takes about a second."""
+        if self.frames != "player" or not (atari := self.atari):
+            return self
+        return replace(self, player=search_for_player(atari, self.crop))
 
     @property
     def atari(self) -> AtariConfig | None:
@@ -93,6 +102,7 @@ class EnvConfig:
             "skip": atari and list(atari.skips),
             "sticky": atari and atari.sticky,
             "crop": self.crop and [self.crop.rows.start, self.crop.rows.stop],
+            "player_grey": self.player and self.player.grey,
             "wrappers": list(self.wrappers),
             "observations": str(observations),
             "ignored_observations": list(observations.ignored),

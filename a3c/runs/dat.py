@@ -14,6 +14,7 @@ from torch import Tensor
 from a3c.envs.actions import ActionSpec
 from a3c.envs.atari.classic import YEARS
 from a3c.envs.atari.crops import Crop
+from a3c.envs.atari.player import Player
 from a3c.envs.config import EnvConfig
 from a3c.envs.observations import ObservationSpec, Part
 from a3c.errors import InputError, RunError
@@ -40,8 +41,9 @@ _KEYS: dict[type, str] = {
     Part: "kind shape path ranges",
     ActionSpec: "kind low high shape dtype masked",
     EnvConfig: "id kwargs max_episode_length wrappers log_info fallback_cap max_copies "
-    "skip_rate frames crop frame_stats six_actions always_fires sticky_serve",
+    "skip_rate frames crop player frame_stats six_actions always_fires sticky_serve",
     Crop: "crop1 crop2 dimension2",
+    Player: "grey scenery",
     Evaluation: "score episodes truncated interval returns selection_returns success_rate",
     Progress: "updates episodes moments objective_state",
 }
@@ -125,7 +127,9 @@ def _decode_checkpoint(content: dict[str, Any]) -> Any:
         Checkpoint,
         content,
         spec=_decode(ModelSpec, spec, observations=observations, actions=actions),
-        env=_decode(EnvConfig, env, crop=_decode(Crop, env["crop"])),
+        env=_decode(
+            EnvConfig, env, crop=_decode(Crop, env["crop"]), player=_decode(Player, env["player"])
+        ),
         seconds=float(content["seconds"]),
         return_moments=tuple(map(float, content["return_moments"])),
         observation_moments=None if moments is None else moments.double().numpy(),
@@ -140,7 +144,7 @@ def _checked(saved: Checkpoint) -> Checkpoint:
         parse({"preset": saved.preset, "core": spec.core, "hidden_size": spec.hidden_size})
         parse({"env": env.id, "env_kwargs": env.kwargs, "skip_rate": env.skip_rate})
         parse({"max_episode_length": env.max_episode_length, "wrapper": env.wrappers})
-        choice("pair", *YEARS).read(env.frames, "frames")
+        choice("player", "pair", *YEARS).read(env.frames, "frames")
         whole(1, 10**9).read(env.fallback_cap, "fallback_cap")
         whole(0, 10**18).read(saved.step, "step")
     except InputError as error:

@@ -108,12 +108,13 @@ def reference_line(start: Record) -> str | None:
 def environment_line(facts: Record) -> str:
     parts = [f"actions {facts['action_space']}", f"time limit {facts['episode_cap']:,} steps"]
     if facts["game"]:
-        skips, crop = facts["skip"], facts["crop"]
+        skips, crop, grey = facts["skip"], facts["crop"], facts.get("player_grey")
         parts = [
             f"game {facts['game']}",
             f"skip {skips[0]}" if len(skips) == 1 else f"skip {skips[0]}-{skips[-1]} at random",
             f"sticky actions {facts['sticky']:g}",
             f"crop rows {crop[0]}-{crop[1]}" if crop else "no crop",
+            *([] if grey is None else [f"player's grey level {grey}"]),
             *parts,
         ]
     else:

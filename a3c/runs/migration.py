@@ -27,6 +27,7 @@ def _from_format_1(old: Content) -> Content:
             "crop": env["crop"]
             and dict(zip(("crop1", "crop2", "dimension2"), env["crop"], strict=True)),
             "frame_stats": tuple(env["stats"][key] for key in ("mean", "std", "count")),
+            "player": None,
             "fallback_cap": 10_000,
             "max_copies": None,
             "wrappers": (),

@@ -135,7 +135,9 @@ class BestModel:
             success_rate,
         )
         env = replace(contender.saved.env, frame_stats=self._envs.factory.config.frame_stats)
-        contender.saved = replace(contender.saved, env=env, evaluation=evaluation, provisional=False)
+        contender.saved = replace(
+            contender.saved, env=env, evaluation=evaluation, provisional=False
+        )
 
     def _report(self, latest: Contender, episodes: list[Episode], best: Checkpoint) -> None:
         self._link.send("frame_stats", stats=self._envs.factory.config.frame_stats)

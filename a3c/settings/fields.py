@@ -70,7 +70,9 @@ class Settings:
         None, whole(1, 10**9), "-mel", "Truncate episodes at this length, not at the id's limit."
     )
     seed: int = _set(1, whole(0, 2**32 - 1), "-s", "Seeds the weights, episodes and actions.")
-    preprocessing: str = _set("pair", choice("pair", "2023"), None, "How Atari frames are made.")
+    preprocessing: str = _set(
+        "player", choice("player", "pair", "2023"), None, "How Atari frames are made."
+    )
     random_start_steps: int = _set(
         60, whole(0, 10**4), None, "Most random steps before an environment's first rollout."
     )
@@ -94,7 +96,9 @@ class Settings:
     preset: str = _set(
         "fast", choice("fast", "classic"), "", "A set of defaults; classic is plain A3C."
     )
-    encoder: str = _set("patches", CLASS, "", "Your own nn.Module, from observations to features.")
+    encoder: str = _set(
+        "player_view", CLASS, "", "Your own nn.Module, from observations to features."
+    )
     encoder_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, "", "Arguments for --encoder.")
     core: str = _set("lstm", choice("lstm", "feedforward"), "", "The layer after the encoder.")
     core_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, None, "Arguments for the core.")
@@ -111,9 +115,12 @@ class Settings:
     min_batch: int = _set(640, whole(1, 10**7), "", "In ga3c, the fewest steps in an update.")
     passes: int = _set(1, whole(1, 100), "", "Gradient steps on each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
-    tau: float = _set(0.95, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
+    tau: float = _set(0.6, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
+    critic_tau: float = _set(
+        0.9, number(0, 1), "", "Lambda of the critic's target. A --tau that you give sets it too."
+    )
     clip_range: float = _set(0.2, number(0, 1e6), "", "Clip range of PPO's probability ratio.")
-    entropy_coef: float = _set(0.01, number(0, 100), "-ec", "Weight of the entropy bonus.")
+    entropy_coef: float = _set(0.04, number(0, 100), "-ec", "Weight of the entropy bonus.")
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
     )
@@ -135,7 +142,6 @@ class Settings:
     )
     normalise_advantages: bool = _set(True, BOOL, None, "Centre and scale the advantages.")
     sum_over_time: bool = _set(False, BOOL, None, "Sum the loss over time, in place of the mean.")
-    n_step_critic: bool = _set(False, BOOL, None, "The critic's target is the n-step return.")
 
     optimizer: str = _set("Adam", choice("Adam", "RMSprop"), "-o", "The optimizer.")
     amsgrad: bool = _set(False, BOOL, "-a", "Use the AMSGrad form of Adam.")

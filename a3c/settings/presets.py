@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from a3c.settings.fields import Settings
+
 CLASSIC_EPISODE_CAP = 10_000
 _CLASSIC = {
     "preprocessing": "2023",
@@ -17,13 +19,14 @@ _CLASSIC = {
     "num_steps": 20,
     "min_batch": 40,
     "tau": 1.0,
+    "critic_tau": 1.0,
+    "entropy_coef": 0.01,
     "rewards": "clip",
     "value_coef": 0.5,
     "reward_scaling": False,
     "pull_before_learning": False,
     "normalise_advantages": False,
     "sum_over_time": True,
-    "n_step_critic": True,
     "orthogonal_steps": False,
     "lr": 1e-4,
     "lr_schedule": "constant",
@@ -32,6 +35,8 @@ _CLASSIC = {
     "adam_eps": 1e-3,
     "rmsprop_eps": 0.1,
 }
+# A short lambda relies on the critic, and has learned faster only with the view of the player.
+_WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": 0.95, "entropy_coef": 0.01}
 _OUTSIDE_ATARI = {"encoder": "mixed", "rewards": "raw", "random_start_steps": 0}
 # With a reward at every step, the critic's gradient would be far larger than the actor's.
 _FAST_OUTSIDE_ATARI = {
@@ -46,7 +51,8 @@ _WIDEST_FOR_MUON = 256
 # The settings whose defaults follow from others, and those others.
 DERIVED = frozenset({*_CLASSIC, "adam_beta1", "max_episode_length"})
 DERIVED_FROM = frozenset(
-    {"env", "preset", "mode", "workers", "gpu_ids", "core", "hidden_size", "orthogonal_steps"}
+    {"env", "preset", "mode", "workers", "gpu_ids"}
+    | {"encoder", "core", "hidden_size", "orthogonal_steps", "tau"}
 )
 
 
@@ -83,6 +89,10 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         "lr": round(_by_workers(learners, *((1.2e-3, 8e-4) if atari else (8e-4, 5e-4))), 6),
         "orthogonal_steps": given.get("hidden_size", 0) <= _WIDEST_FOR_MUON,
     } | ({} if atari else _FAST_OUTSIDE_ATARI)
+    if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
+        found |= _WITHOUT_VIEW
+    if "tau" in given:
+        found["critic_tau"] = given["tau"]
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     muon = given.get("orthogonal_steps", found["orthogonal_steps"])

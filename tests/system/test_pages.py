@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from helpers import ROOT
+import pytest
+from helpers import PONG, ROOT, settings_for
 
 import a3c
+from a3c.api.starting_model import from_scratch
+from a3c.runs import dat
 
 
 def blocks(page, language):
@@ -43,14 +46,20 @@ def test_the_guide_to_extending(cli, monkeypatch):
         assert text in said
 
 
-def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli):
+@pytest.mark.parametrize("shipped", [True, False])
+def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli, shipped):
+    path = ROOT / "trained_models/pretrained" / f"{PONG}.dat"
+    if not shipped:
+        model = from_scratch(settings_for(PONG)).checkpoint
+        (path := Path("trained_models", path.name)).parent.mkdir()
+        dat.save(model, path)
     (line,) = (
         each for each in "".join(blocks("docs/export.md", "sh")).splitlines() if "Pong" in each
     )
     assert cli(*shlex.split(line)[2:])[0] == 0
     scope = {"__name__": "guide"}
     exec(blocks("docs/export.md", "python")[1], scope)
-    agent = a3c.load(ROOT / "trained_models/pretrained/PongNoFrameskip-v4.dat")
+    agent = a3c.load(path)
     ours = agent.make_env().unwrapped
     ours.reset(seed=0)
     ours.ale.reset_game()

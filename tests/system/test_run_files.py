@@ -69,6 +69,7 @@ def test_start_up_says_what_the_id_implies(cli):
     )
     assert (
         "MsPacman-v0: game MsPacman, skip 2-4 at random, sticky actions 0.25, crop rows 2-170, "
+        "player's grey level 167, "
         "actions Discrete(9), time limit 5 steps\nPreset fast"
     ) in out
     assert "random play scores 307.3, a human 6,951.6" in out

@@ -67,7 +67,7 @@ def test_right_moves_the_breakout_paddle_right(preset):
         env = make_env("BreakoutNoFrameskip-v4", preset=preset)
         env.reset(seed=0)
         for _ in range(4):
-            row = env.step(action)[0][-1, 78, 5:75]
+            row = env.step(action)[0][1 if preset == "fast" else 0, 78, 5:75]
         return np.flatnonzero(row > row.min()).mean()
 
     noop, right, left = map(paddle_after, (0, 2, 3))
@@ -90,14 +90,14 @@ def screens_and_observation(config):
         for _ in range(4):
             ale.act(0)
             screens.append(
-                ale.getScreenGrayscale() if config.frames == "pair" else ale.getScreenRGB()
+                ale.getScreenGrayscale() if config.frames == "player" else ale.getScreenRGB()
             )
     return np.array(screens)[:, 34:194], observation
 
 
 def test_fast_frames():
     screens, observation = screens_and_observation(EnvConfig.of(settings_for(PONG)))
-    for pair, frame in zip((screens[-6:-4], screens[-2:]), observation, strict=True):
+    for pair, frame in zip((screens[-6:-4], screens[-2:]), observation[:2], strict=True):
         assert (frame == cv2.resize(pair.max(0), (80, 80), interpolation=cv2.INTER_AREA)).all()
     assert (observation[0] != observation[1]).any()
 

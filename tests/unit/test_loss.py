@@ -37,6 +37,15 @@ def test_the_policy_gradient_is_that_of_the_clipped_objective():
     assert 0.1 < metrics["clip_fraction"] < 0.5
 
 
+def test_the_actor_and_the_critic_each_have_a_lambda():
+    settings = settings_for(tau=0.5, critic_tau=0.9, gamma=1, normalise_advantages=False)
+    batch = {"reward": torch.tensor([[0.0], [0.0], [1.0]]), "advantage_square": torch.tensor(1.0)}
+    batch |= {"terminated": torch.zeros(3, 1).bool(), "episode_start": torch.zeros(4, 1).bool()}
+    advantages, returns, _ = targets(batch, torch.zeros(3, 1), torch.zeros(3, 1, 1), settings)
+    assert advantages[:, 0].tolist() == [0.25, 0.5, 1]
+    assert returns[:, 0].tolist() == pytest.approx([0.81, 0.9, 1])
+
+
 @pytest.mark.parametrize("core", ["lstm", "feedforward"])
 def test_unrolling_repeats_what_acting_computed(core):
     settings = settings_for(core=core, num_steps=7)

@@ -9,9 +9,9 @@ from a3c.learning.rollout import zeros
 from a3c.models.layers import Linear
 
 
-@pytest.mark.parametrize("preset", ["fast", "classic"])
-def test_a_pixel_in_any_corner_changes_the_output(preset):
-    model = untrained(settings_for(PONG, preset=preset)).network()
+@pytest.mark.parametrize(("preset", "encoder"), [("fast", "patches"), ("classic", "classic")])
+def test_a_pixel_in_any_corner_changes_the_output(preset, encoder):
+    model = untrained(settings_for(PONG, preset=preset, encoder=encoder)).network()
     if preset == "fast":
         model.encoder.from_positions.weight.data.zero_()  # the grid must see it by itself
     shape = model.spec.observations.shape
@@ -25,7 +25,7 @@ def test_a_pixel_in_any_corner_changes_the_output(preset):
 @pytest.mark.parametrize(("bfloat16", "error"), [(False, 1e-3), (True, 0.15)])
 def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, error):
     monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", bfloat16)
-    model = untrained(settings_for(PONG)).network()
+    model = untrained(settings_for(PONG, encoder="patches")).network()
     # Rounding flips a few ReLUs and maxima, which averages out only over a batch of some size.
     frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8)
     actions = torch.arange(96) % 6

@@ -69,12 +69,12 @@ class ClassicAtariEnv(AtariEnv):
         self, config: AtariConfig, crop: Crop, render: bool, stats: FrameStats, year: str, six: bool
     ) -> None:
         super().__init__(config, crop, render)
-        self._frames = ClassicFrames(self.ale, crop, stats, year, pooled=not config.own_skip)
+        self.frames = ClassicFrames(self.ale, crop, stats, year, pooled=not config.own_skip)
         self._starts_with_noops = not config.own_skip
         self._serve_actions = self._serve_actions and self._actions[1:3]
         if six:  # Breakout had six actions until May 2017
             self._actions += [Action.RIGHTFIRE, Action.LEFTFIRE]
-        self.observation_space, self.action_space = self._frames.space, Discrete(len(self._actions))
+        self.observation_space, self.action_space = self.frames.space, Discrete(len(self._actions))
 
     def _press_frames(self) -> int:
         return self._skip()

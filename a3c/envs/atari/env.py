@@ -10,7 +10,8 @@ from ale_py import Action, ALEInterface, LoggerMode, roms
 
 from a3c.arrays import Array
 from a3c.envs.atari.crops import Crop
-from a3c.envs.atari.frames import FramePair
+from a3c.envs.atari.frames import FramePair, PlayerFrames
+from a3c.envs.atari.player import Player
 from a3c.envs.ids import AtariId
 from a3c.errors import InputError
 from a3c.settings.kinds import BOOL, number, whole, wholes
@@ -68,6 +69,8 @@ class AtariConfig:
 class AtariEnv(gym.Env[Array, Any]):
     """An episode is a whole game. A lost life shows as `info["life_lost"]`, and play goes on."""
 
+    action_space: gym.spaces.Discrete[np.int64]
+
     def __init__(self, config: AtariConfig, crop: Crop | None, render: bool) -> None:
         self.ale, self._config = _emulator(config), config
         self.render_mode = "rgb_array" if render else None
@@ -79,11 +82,11 @@ class AtariEnv(gym.Env[Array, Any]):
             if config.full_action_space
             else self.ale.getMinimalActionSet()
         )
-        self._frames = FramePair(self.ale, crop)
+        self.frames = FramePair(self.ale, crop)
         waits = config.always_fires or config.game in _WAIT_FOR_FIRE
         self._serve_actions = [Action.FIRE] if waits and Action.FIRE in self._actions else []
         self._just_loaded = self._starts_with_noops = True
-        self.observation_space = self._frames.space
+        self.observation_space = self.frames.space
         self.action_space = gym.spaces.Discrete(len(self._actions))
         self._lives = 0
         self._pressed = Action.NOOP
@@ -98,13 +101,12 @@ class AtariEnv(gym.Env[Array, Any]):
         self._just_loaded = False
         self.ale.reset_game()
         self._reward, self._pressed = 0.0, Action.NOOP
-        for _ in range(self._frames.depth):
-            self._frames.grab()
+        self.frames.reset()
         if self._starts_with_noops:
             self._hold(Action.NOOP, int(self.np_random.integers(1, _MAX_NOOPS + 1)))
         self._serve()
         self._lives = self.ale.lives()
-        return self._frames.observe(first=True), {}
+        return self.frames.observe(first=True), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         self._hold(self._actions[action], self._skip())
@@ -114,7 +116,7 @@ class AtariEnv(gym.Env[Array, Any]):
             self._serve()
         self._lives = self.ale.lives()
         reward, self._reward = self._reward, 0.0
-        observation = self._frames.observe(first=life_lost)
+        observation = self.frames.observe(first=life_lost)
         return observation, reward, self.ale.game_over(), False, {"life_lost": life_lost}
 
     def render(self) -> Any:
@@ -144,8 +146,8 @@ class AtariEnv(gym.Env[Array, Any]):
             if self._earlier_screen is not None:
                 self.ale.getScreenRGB(self._earlier_screen)
             self._reward += self.ale.act(self._pressed)
-            if left < self._frames.depth:
-                self._frames.grab()
+            if left < self.frames.depth:
+                self.frames.grab()
 
     def _serve(self) -> None:
         """Some games wait for FIRE, which a greedy agent might never press."""
@@ -153,6 +155,17 @@ class AtariEnv(gym.Env[Array, Any]):
             if not self._config.sticky_serve:
                 self._pressed = action  # so that a sticky frame repeats this action
             self._hold(action, self._press_frames())
+
+
+class PlayerAtariEnv(AtariEnv):
+    """Its observations also mark the player's position."""
+
+    def __init__(
+        self, config: AtariConfig, crop: Crop | None, render: bool, player: Player | None
+    ) -> None:
+        super().__init__(config, crop, render)
+        self.frames = PlayerFrames(self.ale, crop, player)
+        self.observation_space = self.frames.space
 
 
 def _emulator(config: AtariConfig) -> ALEInterface:

@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 
 from a3c.arrays import Array
 from a3c.envs.atari.crops import Crop
+from a3c.envs.atari.player import Player, Tracker
 
 SIZE = (80, 80)
 
@@ -22,20 +23,45 @@ class FramePair:
 
     def __init__(self, ale: ALEInterface, crop: Crop | None) -> None:
         self._ale = ale
-        self._rows = crop.rows if crop else slice(None)
+        self.rows = crop.rows if crop else slice(None)
         self._screens = [np.zeros(ale.getScreenDims(), np.uint8) for _ in range(self.depth)]
-        self._brightest = np.zeros_like(self._screens[0][self._rows])
-        self._pair = np.zeros(self.space.shape, np.uint8)
+        self.pooled = np.zeros_like(self._screens[0])  # whole, as of the last observation
+        self._frames = np.zeros(self.space.shape, np.uint8)
 
     def grab(self) -> None:
         self._screens.reverse()
         self._ale.getScreenGrayscale(self._screens[0])
 
+    def reset(self) -> None:
+        """An episode starts."""
+        for _ in range(self.depth):
+            self.grab()
+
     def observe(self, first: bool) -> Array:
         newer, older = self._screens
-        np.maximum(newer[self._rows], older[self._rows], out=self._brightest)
-        self._pair[0] = self._pair[1]
-        cv2.resize(self._brightest, SIZE, self._pair[1], interpolation=cv2.INTER_AREA)
+        np.maximum(newer, older, out=self.pooled)
+        self._frames[0] = self._frames[1]
+        cv2.resize(self.pooled[self.rows], SIZE, self._frames[1], interpolation=cv2.INTER_AREA)
         if first:
-            self._pair[0] = self._pair[1]
-        return self._pair.copy()
+            self._frames[0] = self._frames[1]
+        return self._frames.copy()
+
+
+class PlayerFrames(FramePair):
+    """The pair of frames, and a third that is 255 at the player's position and 0 elsewhere."""
+
+    space = Box(0, 255, (3, *SIZE), np.uint8)
+
+    def __init__(self, ale: ALEInterface, crop: Crop | None, player: Player | None) -> None:
+        super().__init__(ale, crop)
+        self._tracker = Tracker(player, ale.getScreenDims(), self.rows)
+
+    def reset(self) -> None:
+        super().reset()
+        self._tracker.reset()
+
+    def observe(self, first: bool) -> Array:
+        frames = super().observe(first)
+        row, column = self._tracker.locate(self.pooled[self.rows])
+        frames[2, int(row * SIZE[0]), int(column * SIZE[1])] = 255
+        return frames

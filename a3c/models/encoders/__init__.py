@@ -7,9 +7,11 @@ from a3c.models.encoders.classic import ClassicEncoder
 from a3c.models.encoders.custom import CustomEncoder
 from a3c.models.encoders.mixed import MixedEncoder
 from a3c.models.encoders.patches import PatchEncoder
+from a3c.models.encoders.player_view import PlayerViewEncoder
 from a3c.models.spec import ModelSpec
 
 ENCODERS: dict[str, Callable[[ModelSpec], Encoder]] = {
+    "player_view": PlayerViewEncoder,
     "patches": PatchEncoder,
     "classic": ClassicEncoder,
     "mixed": MixedEncoder,

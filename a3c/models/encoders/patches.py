@@ -1,4 +1,4 @@
-"""The default encoder for Atari, which takes two grey 80x80 frames of uint8."""
+"""An encoder of the whole Atari screen, from two grey 80x80 frames of uint8."""
 
 import math
 
@@ -11,12 +11,13 @@ from a3c.models.layers import CENTRING, RELU_GAIN, Convolution, Linear, orthogon
 from a3c.models.spec import ModelSpec
 
 FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-_RELU_MEAN = 0.4  # of a standard normal after a ReLU
+RELU_MEAN = 0.4  # of a standard normal after a ReLU
 _WIDTH = 128
 
 
 class PatchEncoder(Encoder):
     features_dim = _WIDTH
+    channels = 2
     mean: Tensor
     scale: Tensor
     coordinates: Tensor
@@ -24,7 +25,7 @@ class PatchEncoder(Encoder):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.require(spec.observations.shape == (2, 80, 80), spec)
+        self.require(spec.observations.shape == (self.channels, 80, 80), spec)
         self.patches = Linear(32, 16)
         self.grid = Convolution(16, 32, size=4, stride=2)
         self.scenes = Convolution(32, 64, size=3, stride=1)
@@ -60,6 +61,13 @@ class PatchEncoder(Encoder):
         self.scale.copy_(1 / patches.sub_(self.mean).std().clamp(min=1.0))
 
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        features = self.from_frames(observations)
+        features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
+        features = self.norm(features).relu_()
+        return F.relu(self.mix(features)).add(features)
+
+    def from_frames(self, observations: Tensor) -> Tensor:
+        """The sum of the branches."""
         # Only learning uses bfloat16, so that a saved model plays the same on every machine.
         with torch.autocast("cpu", enabled=FAST_BFLOAT16 and torch.is_grad_enabled()):
             patches = self._patches(observations)
@@ -68,17 +76,14 @@ class PatchEncoder(Encoder):
             # paddle" is learned once, and not at every place on the screen.
             scenes = F.max_pool2d(self.scenes(grid).permute(0, 3, 1, 2), 7).flatten(1)
             # A blurred map of each channel. A sharp one overfits to positions.
-            layout = self.waves.expand(grid.shape[0], -1, -1).bmm(grid.flatten(1, 2) - _RELU_MEAN)
+            layout = self.waves.expand(grid.shape[0], -1, -1).bmm(grid.flatten(1, 2) - RELU_MEAN)
             sums = self._energy_sums(patches)
 
         # Each channel's centre of mass: where the ball is, as two numbers.
         positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
         features = self.from_grid(F.layer_norm(layout.float().flatten(1), [9 * 32]))
         features = features + self.from_scenes(F.layer_norm(scenes.float(), [64]))
-        features = features.add(self.from_positions(positions), alpha=2)
-        features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
-        features = self.norm(features).relu_()
-        return F.relu(self.mix(features)).add(features)
+        return torch.add(features, self.from_positions(positions), alpha=2)
 
     def _patches(self, observations: Tensor) -> Tensor:
         """A 4x4 convolution of stride 4, as one matrix product: [N, 400, 16]."""
