@@ -34,7 +34,7 @@ class PolicyModule(nn.Module):
         action_mask: Tensor | None = None,
     ) -> PolicyOutput:
         """One step. `observations` is a tensor [N, ...], or a dict or tuple of them. With no state,
-        the episodes begin. Only the default Atari encoder uses the previous action."""
+        the episodes begin. Only the Atari encoders of `fast` use the previous action."""
         parts = [
             torch.as_tensor(part.of(observations)) for part in self.network.spec.observations.parts
         ]

@@ -97,7 +97,7 @@ def resumed(settings: Settings, saved: Checkpoint, path: Path) -> Start:
 
 def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
     if ":" not in settings.encoder and settings.encoder not in ENCODERS:
-        raise InputError("--encoder takes module:Class, such as my_module:MyEncoder.")
+        raise InputError("--encoder takes module:Class, such as my_module:MyEncoder, or patches.")
     if ":" not in settings.encoder and settings.encoder_kwargs:
         raise InputError("--encoder-kwargs needs one of your own classes as --encoder.")
     spec = ModelSpec(

@@ -145,6 +145,10 @@ def _checked(saved: Checkpoint) -> Checkpoint:
         parse({"env": env.id, "env_kwargs": env.kwargs, "skip_rate": env.skip_rate})
         parse({"max_episode_length": env.max_episode_length, "wrapper": env.wrappers})
         choice("player", "pair", *YEARS).read(env.frames, "frames")
+        if env.player:
+            whole(0, 255).read(env.player.grey, "the player's grey level")
+            if not all(isinstance(pixel, int) for pixel in env.player.scenery):
+                raise ValueError("the player's scenery is not a list of pixels")
         whole(1, 10**9).read(env.fallback_cap, "fallback_cap")
         whole(0, 10**18).read(saved.step, "step")
     except InputError as error:

@@ -97,7 +97,10 @@ class Settings:
         "fast", choice("fast", "classic"), "", "A set of defaults; classic is plain A3C."
     )
     encoder: str = _set(
-        "player_view", CLASS, "", "Your own nn.Module, from observations to features."
+        "player_view",
+        CLASS,
+        "",
+        "Your own nn.Module, from observations to features; or patches, for Atari with no view.",
     )
     encoder_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, "", "Arguments for --encoder.")
     core: str = _set("lstm", choice("lstm", "feedforward"), "", "The layer after the encoder.")
@@ -116,8 +119,11 @@ class Settings:
     passes: int = _set(1, whole(1, 100), "", "Gradient steps on each rollout.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
     tau: float = _set(0.6, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
-    critic_tau: float = _set(
-        0.9, number(0, 1), "", "Lambda of the critic's target. A --tau that you give sets it too."
+    critic_tau: float | None = _set(
+        0.9,
+        number(0, 1),
+        "",
+        "Lambda of the critic's target. Where it has no default, it is --tau.",
     )
     clip_range: float = _set(0.2, number(0, 1e6), "", "Clip range of PPO's probability ratio.")
     entropy_coef: float = _set(0.04, number(0, 100), "-ec", "Weight of the entropy bonus.")

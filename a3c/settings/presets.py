@@ -36,7 +36,7 @@ _CLASSIC = {
     "rmsprop_eps": 0.1,
 }
 # A short lambda relies on the critic, and has learned faster only with the view of the player.
-_WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": 0.95, "entropy_coef": 0.01}
+_WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": None, "entropy_coef": 0.01}
 _OUTSIDE_ATARI = {"encoder": "mixed", "rewards": "raw", "random_start_steps": 0}
 # With a reward at every step, the critic's gradient would be far larger than the actor's.
 _FAST_OUTSIDE_ATARI = {
@@ -52,7 +52,7 @@ _WIDEST_FOR_MUON = 256
 DERIVED = frozenset({*_CLASSIC, "adam_beta1", "max_episode_length"})
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids"}
-    | {"encoder", "core", "hidden_size", "orthogonal_steps", "tau"}
+    | {"encoder", "core", "hidden_size", "orthogonal_steps"}
 )
 
 
@@ -91,8 +91,6 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
     } | ({} if atari else _FAST_OUTSIDE_ATARI)
     if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
         found |= _WITHOUT_VIEW
-    if "tau" in given:
-        found["critic_tau"] = given["tau"]
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     muon = given.get("orthogonal_steps", found["orthogonal_steps"])

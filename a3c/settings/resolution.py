@@ -12,7 +12,11 @@ ContextOf = Callable[[Mapping[str, Any]], Context]
 
 def resolve(typed: Mapping[str, Any], stored: Stored, context_of: ContextOf) -> Settings:
     """A stored default is kept until something that it follows from is changed."""
-    derived = _equal_to_defaults(stored, context_of) if stored.derived is None else stored.derived
+    if (derived := stored.derived) is None:  # format 1, where the preset implied the encoder
+        values = stored.values | {**typed}
+        if values.get("preset") != "classic" and context_of(values).atari:
+            stored = stored._replace(values={"encoder": "patches"} | stored.values)
+        derived = _equal_to_defaults(stored, context_of)
     changed = any(typed[name] != stored.values.get(name) for name in DERIVED_FROM & typed.keys())
     given = {k: v for k, v in stored.values.items() if not (changed and k in derived)} | {**typed}
     return Settings(

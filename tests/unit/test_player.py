@@ -1,5 +1,6 @@
 """Finding the player, following it, and the view around it."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +9,14 @@ import pytest
 import torch
 from helpers import PONG, settings_for, untrained
 
+from a3c import InputError
+from a3c.api.plan import resolve_settings
 from a3c.envs.atari.player import Player, Tracker
 from a3c.envs.atari.player_search import player_in
 from a3c.envs.config import EnvConfig
 from a3c.envs.factory import EnvFactory
 from a3c.runs import dat
+from a3c.settings.stored import read_settings
 
 
 # The console's memory has the truth, and only this test reads it.
@@ -77,16 +81,29 @@ def test_a_model_keeps_its_player():
     start = replace(start, env=start.env.with_player())
     dat.save(start, Path("model.dat"))
     assert dat.load(Path("model.dat")).env.player == start.env.player is not None
+    for damaged in (Player(999, ()), Player("x", ()), Player(1, 5), Player(1, ("a",))):
+        dat.save(replace(start, env=replace(start.env, player=damaged)), Path("model.dat"))
+        with pytest.raises(InputError, match="is damaged"):
+            dat.load(Path("model.dat"))
+
+
+def test_atari_settings_of_format_1_keep_their_recipe():
+    Path("old.json").write_text(json.dumps({"format_version": 1, "env": PONG, "tau": 0.9}))
+    found = resolve_settings({}, read_settings(Path("old.json")))
+    assert (found.encoder, found.preprocessing, found.critic_tau) == ("patches", "pair", None)
+    assert (
+        resolve_settings({"env": "CartPole-v1"}, read_settings(Path("old.json"))).encoder == "mixed"
+    )
 
 
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
         ({}, ("player", 0.6, 0.9, 0.04)),
-        ({"tau": 0.92}, ("player", 0.92, 0.92, 0.04)),
-        ({"tau": 0.5, "critic_tau": 1}, ("player", 0.5, 1, 0.04)),
-        ({"encoder": "patches"}, ("pair", 0.95, 0.95, 0.01)),
-        ({"env": "CartPole-v1"}, ("pair", 0.95, 0.95, 0.01)),
+        ({"tau": 0.92}, ("player", 0.92, 0.9, 0.04)),
+        ({"encoder": "patches", "critic_tau": 1}, ("pair", 0.95, 1, 0.01)),
+        ({"encoder": "patches"}, ("pair", 0.95, None, 0.01)),
+        ({"env": "CartPole-v1"}, ("pair", 0.95, None, 0.01)),
         ({"preset": "classic", "tau": 0.92}, ("2023", 0.92, 1, 0.01)),
     ],
 )

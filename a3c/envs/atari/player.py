@@ -1,5 +1,6 @@
 """Following the player on the screen, by its grey level."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,8 @@ class Tracker:
 
     def __init__(self, player: Player | None, shape: tuple[int, int], rows: slice) -> None:
         self._player, self._position = player, (0.5, 0.5)
-        foreground = np.ones(shape, bool)
-        foreground.flat[list(player.scenery if player else ())] = False
-        self._foreground = foreground[rows]
+        pixels = np.arange(math.prod(shape)).reshape(shape)[rows]
+        self._foreground = np.isin(pixels, player.scenery if player else (), invert=True)
 
     def reset(self) -> None:
         self._position = (0.5, 0.5)

@@ -99,7 +99,8 @@ def targets(
     next_values = next_values.squeeze(2).masked_fill(batch["terminated"], 0)
     arguments = (batch["reward"], values, next_values, batch["episode_start"][1:], settings.gamma)
     advantages = gae(*arguments, settings.tau)
-    returns = values + gae(*arguments, settings.critic_tau)
+    critic_tau = settings.critic_tau
+    returns = values + (advantages if critic_tau is None else gae(*arguments, critic_tau))
     centred = advantages - advantages.mean() if values.numel() >= _FEWEST_TO_CENTRE else advantages
     # A running RMS, because a rollout's own would amplify the noise in one with no rewards.
     square, before = centred.square().mean(), batch["advantage_square"]

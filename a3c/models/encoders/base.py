@@ -15,7 +15,8 @@ class Encoder(nn.Module):
     def require(suitable: bool, spec: ModelSpec) -> None:
         if not suitable:
             raise InputError(
-                f"The encoder {spec.encoder} cannot take {spec.observations}. Drop --encoder."
+                f"The encoder {spec.encoder} cannot take {spec.observations}. "
+                "Drop --encoder, and the setting preprocessing."
             )
 
     def initialise(self) -> None:
