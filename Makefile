@@ -12,7 +12,7 @@ train: .venv/.installed
 	$(BIN)/python main.py $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 test-unit: .venv/.installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 tests/unit $(ARGS)

@@ -98,6 +98,8 @@ def constant_observations(history: History) -> str | None:
 def weights_not_moving(history: History) -> str | None:
     if not history.always(3, lambda record: record["weight_change"] < 2e-5):
         return None
+    if constant_observations(history):  # name the root cause only
+        return None
     latest, ends_at = history.recent[-1], history.start["schedule_ends_at"]
     if (ends_at and latest["step"] > 0.8 * ends_at) or (history.doing_well and latest["lr"] > 1e-6):
         return None

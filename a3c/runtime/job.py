@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import cv2
+import numpy as np
 import torch
 
 from a3c.envs.boundary import EnvError
@@ -77,6 +78,7 @@ def run_job(job: Job, pipe: Connection, restarts: int, stack_path: Path, timeout
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     torch.set_num_threads(1)
+    np.finfo(np.float32), np.finfo(np.float64)  # NumPy 2.2 warns if it first reads these later
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
     cv2.setNumThreads(1)
     with stack_path.open("ab", buffering=0) as stack:

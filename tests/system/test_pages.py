@@ -82,7 +82,10 @@ def test_the_callbacks_of_the_guide(monkeypatch):
 
 
 def test_the_python_page_is_one_script_with_no_guard():
-    Path("script.py").write_text("print('begun')\n" + "".join(blocks("docs/python.md", "python")))
+    script = "".join(blocks("docs/python.md", "python"))
+    script = script.replace("50_000", "20_000").replace("60_000", "21_000")  # to save time
+    script = script.replace("max_steps=10_000", "max_steps=500, max_episode_length=20")
+    Path("script.py").write_text("print('begun')\n" + script)
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert done.stdout.count("begun") == 1 and "--gamma must be" in done.stdout

@@ -52,4 +52,4 @@ def _centres(screen: Array, background: Array) -> Array:
     greys = screen.ravel()[pixels]
     sums = [np.bincount(greys, axis, 256) for axis in np.divmod(pixels, screen.shape[1])]
     counts = np.bincount(greys, minlength=256)
-    return np.stack(sums, axis=1) / np.where(counts, counts, np.nan)[:, None]
+    return np.asarray(sums / np.where(counts, counts, np.nan)).T
