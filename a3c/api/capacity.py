@@ -47,7 +47,7 @@ class Capacity:
         processes = MODES[settings.mode].processes(settings, self._devices)
         observations, weights = self._model.spec.observations, self._model.weights.nbytes
         moments = len(new_moments(settings, 0))
-        shared = weights * (1 + moments * settings.shared_optimizer) + _MB
+        shared = weights * (2 + moments * settings.shared_optimizer) + _MB
         shared += (settings.workers + 2) * no_moments(observations).nbytes
         shared += self._rollout_step * sum(each.shared_steps for each in processes)
         copies = 4 + 2 * settings.orthogonal_steps + moments * (not settings.shared_optimizer)

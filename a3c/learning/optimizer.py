@@ -104,3 +104,12 @@ def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 
             1 - done if settings.lr_schedule == "linear" else math.cos(done * math.pi / 2) ** 2
         )
     return settings.lr * factor
+
+
+def averaging_rate(settings: Settings, earlier_updates: int) -> float:
+    """How far the average of recent weights moves towards the newest, after an update.
+
+    This is polynomial-decay averaging (Shamir and Zhang, 2013): the weights in the average have a
+    mean age of about `weight_averaging` times the run's updates.
+    """
+    return 1 / (1 + settings.weight_averaging * earlier_updates)

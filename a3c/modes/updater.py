@@ -8,7 +8,7 @@ import numpy as np
 from a3c.arrays import Arrays
 from a3c.errors import RunError
 from a3c.learning.learner import Learner
-from a3c.learning.optimizer import Optimizer, new_moments
+from a3c.learning.optimizer import Optimizer, averaging_rate, new_moments
 from a3c.learning.returns import RewardScaler, transform_rewards
 from a3c.models.network import Network
 from a3c.runtime.job import Link
@@ -74,6 +74,8 @@ class Updater:
         shared = self._shared
         count = shared.counters.updates if self._settings.shared_optimizer else self._own_updates
         self._optimizer.step(shared.learning_rate(), count)
+        rate = averaging_rate(self._settings, shared.counters.updates)
+        shared.average_weights.lerp_(shared.weights, rate)
         self._own_updates += 1
         shared.counters.add(self._row, self._metrics | {"updates": 1})
         for name, value in self._learner.state.items():

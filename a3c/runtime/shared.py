@@ -34,6 +34,7 @@ class Shared:
         self.settings, self.spec, self.rollout_spec = settings, start.spec, RolloutSpec.of(model)
         self.first_step, self.dist_info = start.step, torchrun.dist_info()
         self.weights = model.weights.clone().share_memory_()
+        self.average_weights = self.weights.clone().share_memory_()  # of recent ones
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
         moments = new_moments(settings, len(self.weights)) if settings.shared_optimizer else {}
         self.moments = {name: moment.share_memory_() for name, moment in moments.items()}
@@ -116,8 +117,12 @@ class Shared:
         return updates
 
     def snapshot(self, model: Network, env: EnvConfig) -> Checkpoint:
-        """The current policy, for raw observations. `model` is a local one, and is overwritten."""
-        self.pull(model)
+        """The policy to evaluate. `model` is a local one, and is overwritten."""
+        model.copy_weights(self.average_weights)
+        return self._checkpoint(model, env)
+
+    def _checkpoint(self, model: Network, env: EnvConfig) -> Checkpoint:
+        """It takes raw observations."""
         model.encoder.standardise_by(moments := pooled(self.observation_moments.numpy()))
         return Checkpoint(
             *(self.spec, weights_of(model), env, self.settings.preset),
@@ -129,13 +134,15 @@ class Shared:
         )
 
     def full_snapshot(self, model: Network, env: EnvConfig) -> Checkpoint:
+        """The newest weights, with all that --resume needs."""
         progress = Progress(
             self.counters.updates,
             int(self.counters.totals()["episodes"]),
             {name: model.unflatten(flat.clone()) for name, flat in self.moments.items()},
             {name: float(x) for name, x in self.objective_state.items() if math.isfinite(x)},
         )
-        return replace(self.snapshot(model, env), progress=progress)
+        self.pull(model)
+        return replace(self._checkpoint(model, env), progress=progress)
 
 
 def _shared(values: object) -> torch.Tensor:

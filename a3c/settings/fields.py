@@ -162,6 +162,12 @@ class Settings:
     )
     warmup_updates: int = _set(100, whole(0, 10**9), "", "Updates of learning rate warm-up.")
     max_grad_norm: float = _set(1.0, number(0, 1e9), "", "Gradient norm clipping; 0 is none.")
+    weight_averaging: float = _set(
+        0.02,
+        number(0, 0.5),
+        None,
+        "Evaluate an average of recent weights, whose mean age is this share of the run.",
+    )
     adam_beta1: float = _set(0.9, number(0, 0.9999), None, "Momentum of Adam and Muon.")
     adam_eps: float = _set(1e-6, number(1e-12, 1), None, "Adam's epsilon.")
     rmsprop_eps: float = _set(1e-5, number(1e-12, 1), None, "RMSprop's epsilon.")

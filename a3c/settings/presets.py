@@ -32,6 +32,7 @@ _CLASSIC = {
     "lr_schedule": "constant",
     "warmup_updates": 0,
     "max_grad_norm": 0.0,
+    "weight_averaging": 0.0,
     "adam_eps": 1e-3,
     "rmsprop_eps": 0.1,
 }

@@ -92,3 +92,20 @@ def test_the_step_is_muon_for_hidden_matrices_and_adam_for_the_rest():
 def test_schedules(schedule, steps, updates, factor):
     settings = settings_for(lr=1, lr_schedule=schedule, max_steps="2M")
     assert learning_rate(settings, steps, updates) == pytest.approx(factor, abs=1e-6)
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_the_evaluated_weights_are_an_average_of_the_stated_age_and_the_resumed_ones_are_not(share):
+    # With a constant gradient, Adam moves each weight by the learning rate at every update.
+    settings = settings_for(preset="classic", hidden_size=4, adam_eps=1e-12, weight_averaging=share)
+    shared = Shared(settings, start := untrained(settings))
+    model = shared.local_model()
+    updater = Updater(shared, 0, model, fake_link())
+    for _ in range(200):
+        push(updater, model, torch.ones_like(model.weights))
+    evaluated, resumed = (
+        -snapshot(model, start.env).weights["critic.bias"].item() / settings.lr
+        for snapshot in (shared.snapshot, shared.full_snapshot)
+    )
+    assert resumed == pytest.approx(200, abs=0.1)
+    assert resumed - evaluated == pytest.approx(200 * share, rel=0.1, abs=0.1)
