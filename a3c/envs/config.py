@@ -93,6 +93,14 @@ class EnvConfig:
         """A wrapper may change the rewards or the rules."""
         return None if self.wrappers else reference_scores(self.id, self.kwargs)
 
+    @property
+    def reward_threshold(self) -> float | None:
+        """The return at which Gymnasium counts the task as solved, if the task is unchanged."""
+        if self.atari or self.wrappers or self.kwargs or self.max_episode_length:
+            return None
+        threshold = registered(self.id).reward_threshold
+        return float(threshold) if threshold is not None and math.isfinite(threshold) else None
+
     def facts(self, observations: ObservationSpec, actions: ActionSpec) -> dict[str, Any]:
         """What the id implies, for the record and for the start-up message."""
         atari, reference = self.atari, self.reference_scores
@@ -111,6 +119,7 @@ class EnvConfig:
             "action_masks": actions.masked,
             "continuous": actions.continuous,
             "episode_cap": self.episode_cap,
+            "reward_threshold": self.reward_threshold,
             "random_score": reference and reference.random,
             "human_score": reference and reference.human,
         }

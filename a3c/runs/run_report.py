@@ -4,19 +4,22 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from a3c.runs import formatting
+from a3c.runs import formatting, progress
 from a3c.runs.diagnosis import RULES, History, faults
 from a3c.runs.records import Record
 
 _RULE_CODES = {rule.__name__ for rule in RULES}
 _ENOUGH_RECORDS = 4
 _STALL_SECONDS = 120
-_LONG_ENOUGH_TO_PLATEAU = 1_000_000
+# Until so many steps, a return that has not risen says nothing.
+_PATIENCE, _PATIENCE_ON_ATARI = 200_000, 400_000
+_SOLVED_SUCCESS_RATE = 0.95
 
 
 @dataclass
 class RunReport:
     history: History = field(default_factory=History)
+    curve: progress.Curve = field(default_factory=progress.Curve)
     latest: dict[str, Record] = field(default_factory=dict)  # by kind, or by name of event
     found: dict[str, tuple[int, str]] = field(default_factory=dict)  # step and message, by code
     deaths: Counter[str] = field(default_factory=Counter)
@@ -33,6 +36,7 @@ class RunReport:
         name = record.get("event") or record["kind"]
         self.latest[name] = record
         if name == "train":
+            self.curve.add(record)
             for code, message in faults(self.history).items():
                 self.found.setdefault(code, (record["step"], message))
         elif name == "warning" and record["code"] not in _RULE_CODES:
@@ -85,17 +89,47 @@ class RunReport:
             return "healthy, and it has met its target."
         if not train or len(history.recent) < _ENOUGH_RECORDS:
             return "too early to tell: that takes half a minute of training."
-        peak = history.peak
-        if peak and train["step"] > max(_LONG_ENOUGH_TO_PLATEAU, 3 * peak["step"]):
+        return self._progress(train["step"], ended)
+
+    def _progress(self, steps: int, ended: Record | None) -> str:
+        """The verdict on a run in which nothing is broken."""
+        start, baseline, quarters = self.history.start, self.history.baseline, self.curve.quarters()
+        if len(quarters) < 2 or baseline is None:
+            return "too early to tell: too few episodes have ended."
+        before, now = (formatting.figure(quarter.score) for quarter in quarters[-2:])
+        rising = progress.is_rising(quarters, baseline)
+        if not rising and (fall := progress.fall_from_best(quarters, baseline, self._evaluation)):
+            return fall
+        if evidence := self._evidence_of_a_solved_task():
+            return f"healthy, and the task is solved: {evidence}."
+        if rising:
+            text = f"healthy, keep waiting. The training return has risen from {before} to {now}"
+            text += " in the last quarter of the run."
+            if ended:
+                budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""
+                text += f" Continue it with --resume{budget}."
+            return text
+        text = f"the training return is {now}, and has not risen since step "
+        text += (
+            f"{quarters[-1].first_step:,}. An untrained agent has {formatting.figure(baseline)}."
+        )
+        if steps < (patience := _PATIENCE_ON_ATARI if start["game"] else _PATIENCE):
+            return f"too early to tell: {text} Look again after {patience:,} steps."
+        advice = progress.advice_for_a_plateau(quarters, start["episode_cap"])
+        return f"a plateau: {text} If that return is too low for your task: {advice}"
+
+    @property
+    def _evaluation(self) -> Record | None:
+        return self.latest.get("eval")
+
+    def _evidence_of_a_solved_task(self) -> str | None:
+        evaluation, threshold = self._evaluation or {}, self.history.start.get("reward_threshold")
+        if (rate := evaluation.get("best_success_rate") or 0) >= _SOLVED_SUCCESS_RATE:
+            return f"the best model succeeds in {rate:.0%} of its episodes"
+        best = evaluation.get("best")
+        if best is not None and threshold is not None and best >= threshold:
             return (
-                f"nothing is broken, but the return has not risen since step {peak['step']:,}. If "
-                "the task is not solved, try a higher --entropy-coef or a larger --hidden-size."
+                f"the best model scores {formatting.figure(best)}, and the environment's "
+                f"reward_threshold is {threshold:g}"
             )
-        text = "healthy, keep waiting."
-        if history.doing_well:
-            text += f" The training return has gone from {formatting.figure(history.baseline)}"
-            text += f" to {formatting.figure(train['score'])}."
-        if ended:
-            budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""
-            text += f" Continue it with --resume{budget}."
-        return text
+        return None

@@ -1,0 +1,110 @@
+"""Whether a run's return is still rising, and what its record suggests if it is not."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+from a3c.runs.formatting import figure
+from a3c.runs.records import Record
+
+_MOST_RECORDS = 128
+_EPISODES_PER_SCORE = 20  # a record's score is the mean of at least so many episodes
+# A rise counts if it is beyond so many standard errors, and beyond this share of the gain so far.
+_STANDARD_ERRORS, _LEAST_SHARE = 2.0, 0.03
+_ENTROPY_RISE = 0.1  # in nats
+
+
+class Quarter(NamedTuple):
+    """The means of the `train` records in a quarter of the run's steps."""
+
+    first_step: int
+    score: float
+    error: float  # the standard error of `score`
+    entropy: float
+    episode_length: float
+
+
+@dataclass
+class Curve:
+    """A run's `train` records, thinned evenly so that their number stays small."""
+
+    records: list[Record] = field(default_factory=list)
+    _stride: int = 1
+    _count: int = 0
+
+    def add(self, record: Record) -> None:
+        if None in (record["score_error"], record["entropy"]):
+            return
+        while self.records and self.records[-1]["step"] >= record["step"]:
+            self.records.pop()  # --resume has gone back to an earlier save
+        if self._count % self._stride == 0:
+            self.records.append(record)
+        self._count += 1
+        if len(self.records) > _MOST_RECORDS:
+            self.records, self._stride = self.records[::2], 2 * self._stride
+
+    def quarters(self) -> list[Quarter]:
+        """Without those in which no episode had ended yet."""
+        parts: dict[int, list[Record]] = {}
+        for record in self.records:
+            parts.setdefault((4 * record["step"] - 1) // self.records[-1]["step"], []).append(
+                record
+            )
+        return [_quarter(part) for part in parts.values()]
+
+
+def _quarter(records: list[Record]) -> Quarter:
+    # Where episodes are long, neighbouring records share most of theirs.
+    episodes = records[-1]["games"] - records[0]["games"]
+    independent = min(len(records), 1 + episodes / _EPISODES_PER_SCORE)
+    score, error, entropy, length = (
+        fmean(record[name] for record in records)
+        for name in ("score", "score_error", "entropy", "episode_length")
+    )
+    return Quarter(records[0]["step"], score, error / math.sqrt(independent), entropy, length)
+
+
+def is_rising(quarters: list[Quarter], baseline: float) -> bool:
+    """Whether the last quarter is clearly above all the earlier ones, and an untrained agent."""
+    *earlier, last = quarters
+    highest = max(earlier, key=lambda quarter: quarter.score)
+    noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
+    gain = last.score - baseline
+    return gain > 0 and last.score - highest.score > max(noise, _LEAST_SHARE * gain)
+
+
+def fall_from_best(
+    quarters: list[Quarter], baseline: float, evaluation: Record | None
+) -> str | None:
+    """If both training and the latest evaluation have lost over half of the best model's gain."""
+    if evaluation is None or evaluation["best"] is None:
+        return None
+    now = max(evaluation["mean"], quarters[-1].score)
+    at_least = (evaluation.get("best_interval") or [evaluation["best"]])[0]
+    best_gain = evaluation["best"] - baseline
+    if best_gain <= 0.1 * abs(baseline) or now >= min(at_least, baseline + best_gain / 2):
+        return None
+    return (
+        f"the best model scores {figure(evaluation['best'])}, far above the current one's "
+        f"{figure(now)}. Go on from the best model with --load and a third of the --lr."
+    )
+
+
+def advice_for_a_plateau(quarters: list[Quarter], episode_cap: int) -> str:
+    last = quarters[-1]
+    # A positive return at the time limit is the best result where the task is to survive.
+    if last.episode_length >= episode_cap and last.error <= -1e-4 * last.score:
+        return (
+            "every episode ends at the time limit with the same return, so no action looks better "
+            f"than another. Give exploration longer, with --max-episode-length {10 * episode_cap}."
+        )
+    if last.entropy > (lowest := min(quarter.entropy for quarter in quarters)) + _ENTROPY_RISE:
+        return (
+            f"the entropy has risen from {figure(lowest)} to {figure(last.entropy)}, so the policy "
+            "is becoming more random. Lower --entropy-coef."
+        )
+    return (
+        "try --passes 4, which learns more from each step. If rewards come long after the actions "
+        "that earn them, also raise --tau and --num-steps."
+    )

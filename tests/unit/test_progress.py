@@ -1,0 +1,83 @@
+"""What `doctor` says of a run in which nothing is broken, for learning curves of known shapes."""
+
+import numpy as np
+import pytest
+from helpers import FIXTURES
+
+from a3c.envs.config import EnvConfig
+from a3c.runs import records
+from a3c.runs.run_report import RunReport
+
+FOUND = list(records.read(FIXTURES[0] / "metrics.jsonl"))
+TRAIN = [record for record in FOUND if record["kind"] == "train"][-1]
+
+
+def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, **columns):
+    """Each column is a number, or has a value for each record."""
+    columns = {"score": scores, "score_error": 1.0, "episode_length": 50, "entropy": 0.5} | columns
+    columns |= {"step": np.linspace(1, steps, len(scores), dtype=int)}
+    columns |= {"games": 100 * np.arange(len(scores))}
+    rows = zip(*(np.broadcast_to(x, len(scores)).tolist() for x in columns.values()), strict=True)
+    report = RunReport.of(
+        [FOUND[0] | {"untrained_score": 0} | (start or {})]
+        + [TRAIN | dict(zip(columns, row, strict=True)) for row in rows]
+        + ([next(r for r in FOUND if r["kind"] == "eval") | evaluation] if evaluation else [])
+    )
+    return report.lines()[-1]
+
+
+def levelled_off(count=100):
+    return np.minimum(np.linspace(0, 500, count), 100)
+
+
+@pytest.mark.parametrize("count", [8, 100, 3000])
+def test_only_a_return_that_is_still_rising_is_healthy(count):
+    assert "healthy, keep waiting" in verdict(np.linspace(0, 100, count))
+    assert "a plateau: the training return is 100.0" in verdict(levelled_off(count))
+
+
+def test_noise_on_a_plateau_is_rarely_taken_for_progress():
+    rng = np.random.default_rng(0)
+    found = [verdict(100 + rng.normal(0, 20, 20), score_error=20) for _ in range(100)]
+    assert sum("healthy" in text for text in found) <= 5
+
+
+def test_a_flat_start_is_neither_healthy_nor_a_plateau_and_atari_gets_longer():
+    flat, atari = np.zeros(20), {"game": "Pong", "skip": [4], "sticky": 0}
+    assert "too early to tell" in verdict(flat, steps=100_000)
+    assert "a plateau" in verdict(flat, steps=300_000)
+    assert "too early to tell" in verdict(flat, steps=300_000, start=atari)
+
+
+def test_a_solved_task_is_healthy():
+    best = {"mean": 100, "best": 100}
+    assert "is solved" in verdict(levelled_off(), evaluation=best, start={"reward_threshold": 95})
+    assert "plateau" in verdict(levelled_off(), evaluation=best, start={"reward_threshold": 105})
+    assert "succeeds in 98%" in verdict(
+        levelled_off(), evaluation=best | {"best_success_rate": 0.98}
+    )
+
+
+def test_the_threshold_is_gymnasiums_unless_the_task_was_changed():
+    assert EnvConfig("CartPole-v1").reward_threshold == 475
+    assert EnvConfig("CartPole-v1", max_episode_length=50).reward_threshold is None
+    assert EnvConfig("Pendulum-v1").reward_threshold is None
+
+
+def test_entropy_that_rises_is_named_only_while_the_return_does_not():
+    entropy = np.linspace(1, 2, 100)
+    assert "Lower --entropy-coef" in verdict(levelled_off(), entropy=entropy)
+    assert "healthy" in verdict(np.linspace(0, 100, 100), entropy=entropy)
+
+
+def test_equal_episodes_at_the_time_limit_are_named_unless_the_task_is_to_survive():
+    same = {"score_error": 0.0, "episode_length": 500}
+    assert "--max-episode-length 5000" in verdict(np.full(20, -500), **same)
+    assert "time limit" not in verdict(np.full(20, 500), **same)
+
+
+def test_a_best_model_far_above_the_current_one_is_named_unless_it_may_be_luck():
+    fallen = {"mean": 100, "best": 400, "best_interval": [380, 420]}
+    fallen |= {"best_episodes": 30, "best_sampled": False}
+    assert "far above the current one's 100.0" in verdict(levelled_off(), evaluation=fallen)
+    assert "plateau" in verdict(levelled_off(), evaluation=fallen | {"best_interval": [50, 750]})
