@@ -111,6 +111,8 @@ def _refuse_other_settings(cell: Cell) -> None:
         return
     stored, ours = read_settings(cell.folder.settings), cell.settings
     chosen = stored.chosen.keys() | (ours.values.keys() - ours.derived)
+    if ours.state_independent_std is None:  # it follows from the actions, which are not known yet
+        chosen.discard("state_independent_std")
     for name in sorted(chosen - {*INCIDENTAL, *BUDGETS}):
         if stored.values.get(name) != ours.values[name] and (name in ours.typed or not ours.load):
             theirs = value_text(stored.values.get(name))

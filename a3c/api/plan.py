@@ -136,7 +136,13 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
     if not settings.load:
         if "frames" in typed:
             raise InputError("--frames is for a file of rl_a3c_pytorch, and so needs --load.")
-        return checked(settings, starting_model.from_scratch(settings))
+        start = starting_model.from_scratch(settings)
+        # Only now are the actions known, and some defaults follow from them.
+        found = {"state_independent_std": start.checkpoint.spec.state_independent_std}
+        if found["state_independent_std"] != bool(settings.state_independent_std):
+            settings = resolve_settings(typed | found, stored)
+            start = starting_model.resized(start, settings)
+        return checked(settings, start)
 
     given = stored.values | typed
     if settings.load is True:
@@ -160,7 +166,7 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
 
 
 def _fixed_by(model: Checkpoint) -> dict[str, Any]:
-    names = ("encoder", "encoder_kwargs", "core", "hidden_size")
+    names = ("encoder", "encoder_kwargs", "core", "hidden_size", "state_independent_std")
     return {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
 
 

@@ -95,6 +95,12 @@ def resumed(settings: Settings, saved: Checkpoint, path: Path) -> Start:
     return Start(replace(saved, env=config), env.slowest_call)
 
 
+def resized(start: Start, settings: Settings) -> Start:
+    """For another number of environments in each worker."""
+    env = _with_copies(start.checkpoint.env, settings)
+    return replace(start, checkpoint=replace(start.checkpoint, env=env))
+
+
 def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
     if ":" not in settings.encoder and settings.encoder not in ENCODERS:
         raise InputError("--encoder takes module:Class, such as my_module:MyEncoder, or patches.")
@@ -109,6 +115,7 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         core_kwargs=settings.core_kwargs or {},
         hidden_size=settings.hidden_size,
         skip_connection=settings.skip_connection,
+        state_independent_std=env.actions.continuous and _prefers_independent_std(settings),
         objective=settings.objective,
         heads=OBJECTIVES[settings.objective](env.actions).heads,
     )
@@ -119,6 +126,11 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         model.core.initialise()
         objective_for(spec).initialise(model.heads, settings)
     return model
+
+
+def _prefers_independent_std(settings: Settings) -> bool:
+    chosen = settings.state_independent_std
+    return settings.preset == "fast" if chosen is None else chosen
 
 
 def _describer(settings: Settings) -> Describe:

@@ -28,9 +28,17 @@ class EnvBatch:
         self._lengths = [0] * len(envs)
         self._finished: list[Finished] = []
         self._steps = 0
+        self._early_ends: dict[int, int] = {}  # by environment: the length of its first episode
         self.first_observations = np.stack(
             [self._start(index, rng, random_steps) for index in range(len(envs))]
         )
+
+    def stagger(self, episode_length: int) -> None:
+        """Truncate the first episodes at even intervals, and do not report them. Where all episodes
+        have one length, the environments would otherwise stay in step: for many updates in a row
+        no rollout would hold the start of an episode, and the policy would forget it."""
+        count = len(self.envs)
+        self._early_ends = {k: k * episode_length // count for k in range(1, count)}
 
     def step(self, actions: Array, out: Arrays, first: int = 0) -> None:
         """Step as many environments as there are actions, from the `first` on. Each writes a row
@@ -39,6 +47,8 @@ class EnvBatch:
             index = first + row
             self._on_call()
             observation, reward, terminated, truncated, info = self.envs[index].step(action)
+            ends_early = self._lengths[index] + 1 == self._early_ends.get(index) and not terminated
+            truncated = truncated or ends_early
             terminal = terminated or info.get("life_lost", False)
             out["reward"][row], out["terminated"][row] = reward, terminal
             out["truncated"][row] = truncated and not terminal
@@ -47,9 +57,10 @@ class EnvBatch:
             if truncated:
                 out["final_observation"][row] = observation
             if terminated or truncated:
-                if math.isfinite(self._returns[index]) and "failed" not in info:
+                if math.isfinite(self._returns[index]) and not ("failed" in info or ends_early):
                     episode = self._returns[index], self._lengths[index], self.envs[index].logged()
                     self._finished.append((self._steps + row + 1, *episode))
+                self._early_ends.pop(index, None)
                 observation = self._reset(index)
             out["observation"][row] = observation
             if "action_mask" in out:

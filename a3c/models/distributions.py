@@ -62,8 +62,8 @@ class MultiCategorical:
 
 
 class Gaussian:
-    """A mean and a log standard deviation for each number, both from the state, as in the A3C
-    paper. A sample is clipped only on its way to the environment, so its density is this one."""
+    """A mean and a log standard deviation for each number. A sample is clipped only on its way to
+    the environment, so its density is this one."""
 
     # The standard deviation starts at 0.6 of its upper limit. Without that limit the entropy bonus
     # would raise it for ever, since noise beyond the action bounds costs nothing.

@@ -49,6 +49,20 @@ class Convolution(Linear):
         return y.permute(0, 2, 3, 1)
 
 
+class GaussianHead(Linear):
+    """Means from a linear layer, and then as many outputs that do not depend on the input."""
+
+    _GAIN = 3.0  # so that they learn about as fast as the means, which have many weights each
+
+    def __init__(self, inputs: int, outputs: int, *, centring: float) -> None:
+        super().__init__(inputs, outputs // 2, centring=centring)
+        self.raw_std = nn.Parameter(torch.zeros(outputs // 2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean = super().forward(x)
+        return torch.cat([mean, (self._GAIN * self.raw_std).expand_as(mean)], 1)
+
+
 def orthogonal(weight: Tensor, gain: float) -> None:
     """Orthogonal initial values, whatever the weight's layout in memory."""
     weight.copy_(nn.init.orthogonal_(torch.empty(weight.shape), gain))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from a3c.models.cores import CORES
 from a3c.models.encoders import make_encoder
 from a3c.models.flat import FlatModule
-from a3c.models.layers import CENTRING, Linear, Tensors
+from a3c.models.layers import CENTRING, GaussianHead, Linear, Tensors
 from a3c.models.spec import ModelSpec
 
 _LARGEST_FOR_MUON = 1024  # of a matrix's shorter side, whose cube is Muon's cost
@@ -28,7 +28,11 @@ class Network(FlatModule):
         features, size = self.encoder.features_dim, spec.hidden_size
         self.core = CORES[spec.core](features, size, **spec.core_kwargs)
         inputs, centring = (features + size, CENTRING) if spec.skip_connection else (size, 0.0)
-        self.heads = {name: Linear(inputs, n, centring=centring) for name, n in spec.heads.items()}
+        layers = {"actor": GaussianHead} if spec.state_independent_std else {}
+        self.heads: dict[str, Linear] = {
+            name: layers.get(name, Linear)(inputs, outputs, centring=centring)
+            for name, outputs in spec.heads.items()
+        }
         for name, head in self.heads.items():
             self.add_module(name, head)
         self.flatten_parameters(device)

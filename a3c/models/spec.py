@@ -17,6 +17,7 @@ class ModelSpec:
     core_kwargs: dict[str, Any]
     hidden_size: int
     skip_connection: bool  # the heads see the encoder's features as well as the core's output
+    state_independent_std: bool  # of continuous actions
     objective: str  # a name in OBJECTIVES, which says what the heads mean
     heads: dict[str, int]  # the number of outputs of each
 

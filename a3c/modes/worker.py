@@ -18,6 +18,7 @@ from a3c.runtime.seeding import SeedStream
 from a3c.runtime.shared import Shared
 
 _EPISODES_PER_MESSAGE = 256  # a message must stay small: see job.py
+_LONG_EPISODE = 4  # in rollouts
 _MOST_RESTARTS = 3  # after which a worker must finish an episode before its environment fails
 
 
@@ -37,6 +38,9 @@ class Worker:
         arguments = (shared.counters, self._index, link, self._count_environment)
         with opened(self._factory, settings.envs_per_worker, *arguments) as envs:
             batch = EnvBatch(envs, self.rng, settings.random_start_steps, link.check_stop)
+            limit = self._factory.config.time_limit or 0
+            if limit > _LONG_EPISODE * length and not self._factory.config.atari:
+                batch.stagger(limit)
             standardiser = shared.standardiser(self._index)
             self._collector = Collector(batch, policies, shared.rollout_spec, length, standardiser)
             machine.lower_priority(settings.workers, self._cores)

@@ -41,6 +41,7 @@ def convert(content: Tensors) -> tuple[ModelSpec, Tensors]:
         core_kwargs={"hidden_bias": True},
         hidden_size=hidden_size,
         skip_connection=False,
+        state_independent_std=False,
         objective="actor-critic",
         heads={"actor": actions, "critic": 1},
     )

@@ -107,6 +107,12 @@ class Settings:
     core_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, None, "Arguments for the core.")
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
     skip_connection: bool = _set(True, BOOL, None, "The heads see the encoder's features too.")
+    state_independent_std: bool | None = _set(
+        None,
+        BOOL,
+        None,
+        "For continuous actions: the standard deviation is a parameter, the same in every state.",
+    )
     head_init: str = _set(
         "orthogonal", choice("orthogonal", "columns"), None, "How the heads are initialised."
     )

@@ -46,14 +46,22 @@ _FAST_OUTSIDE_ATARI = {
     "value_coef": 0.1,
     "orthogonal_steps": False,
 }
+# For continuous actions. A fall has its cause many steps earlier, so rollouts are long.
+_CONTINUOUS = {
+    "num_steps": 64,
+    "min_batch": 512,
+    "passes": 2,
+    "entropy_coef": 0.0,
+    "value_coef": 1.0,
+}
 # Muon's cost grows with the cube of the width, and soon exceeds that of the gradient.
 _WIDEST_FOR_MUON = 256
 
 # The settings whose defaults follow from others, and those others.
-DERIVED = frozenset({*_CLASSIC, "adam_beta1", "max_episode_length"})
+DERIVED = frozenset({*_CLASSIC, "adam_beta1", "passes", "max_episode_length"})
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids"}
-    | {"encoder", "core", "hidden_size", "orthogonal_steps"}
+    | {"encoder", "core", "hidden_size", "orthogonal_steps", "state_independent_std"}
 )
 
 
@@ -89,12 +97,22 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         "num_steps": round(_by_workers(min(learners, 16), 32, 16)),
         "lr": round(_by_workers(learners, *((1.2e-3, 8e-4) if atari else (8e-4, 5e-4))), 6),
         "orthogonal_steps": given.get("hidden_size", 0) <= _WIDEST_FOR_MUON,
-    } | ({} if atari else _FAST_OUTSIDE_ATARI)
+    }
+    continuous = given.get("state_independent_std")
+    if not (atari or continuous):
+        found |= _FAST_OUTSIDE_ATARI
+    muon = given.get("orthogonal_steps", found["orthogonal_steps"])
+    if continuous:
+        found |= _CONTINUOUS
+        found["envs_per_worker"] = round(
+            _by_workers(2 if gpu or central else min(workers, 16), 8, 4)
+        )
+        if muon:  # with more workers, a higher one takes the policy far from the one that acted
+            found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
     if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
-        found |= _WITHOUT_VIEW
+        found = _WITHOUT_VIEW | found
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
-    muon = given.get("orthogonal_steps", found["orthogonal_steps"])
     return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}
 
 

@@ -13,6 +13,7 @@ ContextOf = Callable[[Mapping[str, Any]], Context]
 def resolve(typed: Mapping[str, Any], stored: Stored, context_of: ContextOf) -> Settings:
     """A stored default is kept until something that it follows from is changed."""
     if (derived := stored.derived) is None:  # format 1, where the preset implied the encoder
+        stored = stored._replace(values={"state_independent_std": False} | stored.values)
         values = stored.values | {**typed}
         if values.get("preset") != "classic" and context_of(values).atari:
             stored = stored._replace(values={"encoder": "patches"} | stored.values)

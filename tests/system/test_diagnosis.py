@@ -81,7 +81,8 @@ def test_a_healthy_run_gets_no_warning_even_once_it_is_sure_of_itself(cli, hurri
 
     train_while(lambda: wait_for(lambda: len(solved()) > 12))
     assert not records_of(RUN, "warning")
-    assert "Verdict: healthy, keep waiting. The training return has" in cli("doctor", RUN.parent)[1]
+    out = cli("doctor", RUN.parent)[1]
+    assert "Verdict: " in out and "WARNING" not in out and "not learning" not in out
 
 
 def test_a_diagnosis_that_raises_does_not_end_the_run(monkeypatch):

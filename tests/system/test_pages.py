@@ -25,7 +25,7 @@ def test_the_way_from_an_empty_file_to_a_trained_agent(cli, display, monkeypatch
     said = ""
     for line in "".join(blocks("docs/environments.md", "sh")).splitlines():
         assert line.startswith("python main.py ")
-        line = line.replace("100k --run-name second", "5k --run-name second")  # to save time
+        line = line.replace("30k --run-name second", "5k --run-name second")  # to save time
         status, out, err = cli(*shlex.split(line)[2:])
         assert status == 0 and "WARNING" not in out + err, (line, out, err)
         said += out

@@ -1,0 +1,68 @@
+"""Continuous actions have defaults of their own, which follow the model."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import heads_for, last, make_env, settings_for, train, untrained
+
+from a3c.api.plan import new_run
+from a3c.envs.batch import EnvBatch
+from a3c.learning.rollout import RolloutSpec, zeros
+
+PENDULUM = "Pendulum-v1"
+
+
+def settings_of(run_dir):
+    return json.loads((run_dir / "settings.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("flags", "passes"),
+    [
+        ({"env": PENDULUM}, 2),
+        ({"env": PENDULUM, "passes": 3}, 3),
+        ({"env": PENDULUM, "preset": "classic"}, 1),
+        ({"env": PENDULUM, "state_independent_std": False}, 1),
+        ({"env": "CartPole-v1"}, 1),
+        ({"env": "CartPole-v1", "state_independent_std": True}, 1),
+    ],
+)
+def test_the_defaults_follow_the_action_space(flags, passes):
+    plan = new_run({"workers": 1, **flags})
+    assert plan.settings.passes == passes
+    assert plan.start.checkpoint.spec.state_independent_std == (passes > 1)
+
+
+def test_the_standard_deviation_is_learned_and_is_the_same_in_every_state():
+    model = last(train(PENDULUM, max_steps=3000).run_dir).network()
+    observations = np.random.default_rng(0).normal(size=(1, 5, 3))
+    mean, raw_std = heads_for(model, observations)["actor"][0].T
+    assert len(mean.unique()) == 5 and len(raw_std.unique()) == 1 and raw_std[0] != 0
+
+
+@pytest.mark.parametrize(("independent", "num_steps"), [(None, 64), (False, 16)])
+def test_a_model_keeps_its_defaults_when_it_is_loaded_or_resumed(independent, num_steps):
+    first = train(PENDULUM, max_steps=1, state_independent_std=independent)
+    assert new_run({"load": str(first.run_dir), "workers": 1}).settings.num_steps == num_steps
+    train(PENDULUM, resume=True, workers=2, max_steps=600)
+    assert settings_of(first.run_dir)["num_steps"] == num_steps
+
+
+def test_a_sweep_knows_its_own_runs(cli):
+    command = ["sweep", "--name", "a", "--env", PENDULUM, "--seeds", 1, "--max-steps", 1]
+    assert cli(*command, "--workers", 1)[0] == 0
+    status, out, _ = cli(*command, "--workers", 1)
+    assert status == 0 and "1 of 1 runs are finished" in out
+
+
+def test_episodes_of_one_length_are_staggered_and_only_whole_ones_are_reported():
+    spec = RolloutSpec.of(untrained(settings_for(PENDULUM)).network())
+    batch = EnvBatch([make_env(PENDULUM) for _ in range(4)], np.random.default_rng(0))
+    batch.stagger(200)
+    out, ends = zeros(spec.inputs | spec.outcomes, 4), []
+    for step in range(1, 401):
+        batch.step(np.zeros((4, 1), np.float32), out)
+        ends += [step] * int(out["truncated"].sum())
+    assert ends == list(range(50, 401, 50))
+    assert [episode[2] for episode in batch.take_finished()] == [200] * 5
