@@ -21,6 +21,7 @@ class Quarter(NamedTuple):
     first_step: int
     score: float
     error: float  # the standard error of `score`
+    deviation: float  # the standard deviation of the episodes' returns
     entropy: float
     episode_length: float
 
@@ -32,6 +33,7 @@ class Curve:
     records: list[Record] = field(default_factory=list)
     _stride: int = 1
     _count: int = 0
+    _episodes: int = 0
 
     def add(self, record: Record) -> None:
         if None in (record["score_error"], record["entropy"]):
@@ -39,8 +41,9 @@ class Curve:
         while self.records and self.records[-1]["step"] >= record["step"]:
             self.records.pop()  # --resume has gone back to an earlier save
         if self._count % self._stride == 0:
-            self.records.append(record)
-        self._count += 1
+            episodes = max(_EPISODES_PER_SCORE, record["games"] - self._episodes)
+            self.records.append(record | {"deviation": record["score_error"] * math.sqrt(episodes)})
+        self._count, self._episodes = self._count + 1, record["games"]
         if len(self.records) > _MOST_RECORDS:
             self.records, self._stride = self.records[::2], 2 * self._stride
 
@@ -58,11 +61,11 @@ def _quarter(records: list[Record]) -> Quarter:
     # Where episodes are long, neighbouring records share most of theirs.
     episodes = records[-1]["games"] - records[0]["games"]
     independent = min(len(records), 1 + episodes / _EPISODES_PER_SCORE)
-    score, error, entropy, length = (
+    score, error, *others = (
         fmean(record[name] for record in records)
-        for name in ("score", "score_error", "entropy", "episode_length")
+        for name in ("score", "score_error", "deviation", "entropy", "episode_length")
     )
-    return Quarter(records[0]["step"], score, error / math.sqrt(independent), entropy, length)
+    return Quarter(records[0]["step"], score, error / math.sqrt(independent), *others)
 
 
 def is_rising(quarters: list[Quarter], baseline: float) -> bool:
@@ -94,10 +97,11 @@ def fall_from_best(
 def advice_for_a_plateau(quarters: list[Quarter], episode_cap: int) -> str:
     last = quarters[-1]
     # A positive return at the time limit is the best result where the task is to survive.
-    if last.episode_length >= episode_cap and last.error <= -1e-4 * last.score:
+    if last.episode_length >= 0.99 * episode_cap and last.deviation <= -0.02 * last.score:
         return (
-            "every episode ends at the time limit with the same return, so no action looks better "
-            f"than another. Give exploration longer, with --max-episode-length {10 * episode_cap}."
+            "episodes end at the time limit, all with about the same return, so no action looks "
+            "better than another. Give exploration longer, with "
+            f"--max-episode-length {10 * episode_cap}."
         )
     if last.entropy > (lowest := min(quarter.entropy for quarter in quarters)) + _ENTROPY_RISE:
         return (
