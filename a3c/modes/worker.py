@@ -29,7 +29,7 @@ class Worker:
         self.rng = shared.rng(SeedStream.WORKER, index, link.restarts)
         shared.seed_process(SeedStream.WORKER, index, link.restarts)
         self._factory = shared.env_factory()
-        self._cap = math.inf if shared.has_time_limit else self._factory.config.fallback_cap
+        self._cap = math.inf if shared.time_limit else self._factory.config.fallback_cap
 
     @contextmanager
     def started(self, policies: Sequence[Policy], length: int) -> Iterator[None]:
@@ -38,8 +38,8 @@ class Worker:
         arguments = (shared.counters, self._index, link, self._count_environment)
         with opened(self._factory, settings.envs_per_worker, *arguments) as envs:
             batch = EnvBatch(envs, self.rng, settings.random_start_steps, link.check_stop)
-            limit = self._factory.config.time_limit or 0
-            if limit > _LONG_EPISODE * length and not self._factory.config.atari:
+            limit = shared.time_limit or 0
+            if limit > _LONG_EPISODE * length and not shared.spec.observations.atari:
                 batch.stagger(limit)
             standardiser = shared.standardiser(self._index)
             self._collector = Collector(batch, policies, shared.rollout_spec, length, standardiser)

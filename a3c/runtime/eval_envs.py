@@ -46,7 +46,7 @@ class EvalEnvs:
         """So many episodes with finite returns. A model that is not this run's `own` may need
         other frames on Atari, and then has environments of its own."""
         envs, policy, began = self._environments(saved, own), self._policy(saved), time.monotonic()
-        limits = StallLimits.after_training(saved.longest_episode, self._shared.has_time_limit)
+        limits = StallLimits.after_training(saved.longest_episode, bool(self._shared.time_limit))
         limits = _ATARI_STALL_LIMITS if saved.env.atari else limits
         episodes: list[Episode] = []
         while (missing := count - len(episodes)) > 0:
@@ -96,7 +96,7 @@ class EvalEnvs:
     def _counts(self, episode: Episode) -> bool:
         self._shared.counters.add(EVALUATOR_ROW, {"evaluation_episodes": 1})
         capped = episode.truncated and episode.length == self.factory.config.fallback_cap
-        if capped and not self._shared.has_time_limit:
+        if capped and not self._shared.time_limit:
             self._link.send("warning", code="episode_cap", message=self.factory.config.cap_warning)
         if not math.isfinite(episode.total_reward):
             message = (

@@ -55,7 +55,7 @@ class Shared:
         self.counters = Counters(workers, metric_names(model))
         self._seconds = _shared(start.seconds)
         self.longest_episodes = _shared([start.longest_episode or 0] * workers)  # by worker
-        self.has_time_limit = start.env.time_limit is not None  # or else a3c's own limit applies
+        self.time_limit = start.env.time_limit  # if there is none, a3c's own limit applies
         self._env_factory = pickled(start.env_factory())
         self._registry = {} if start.env.atari else registry.pack()
         used = {self.spec.encoder, *(Call.of(text).reference for text in start.env.wrappers)}

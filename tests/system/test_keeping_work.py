@@ -38,7 +38,8 @@ def test_the_best_model_is_the_one_that_scored_highest(returns):
         link, folder = fake_link(), RunFolder(Path("run"))
         best = BestModel(shared, folder, EvalEnvs(shared, "cpu", link, stack), link)
         for action in range(3):
-            shared.local_model().unflatten(shared.weights)["actor.bias"][action] = 50 * (action + 1)
+            weights = shared.local_model().unflatten(shared.average_weights)
+            weights["actor.bias"][action] = 50 * (action + 1)
             shared.counters.add(0, {"steps": 1, "updates": 1})
             best.evaluate(budget=0)
     for path in (folder.best, Path("trained_models/toy_envs_Priced-v0.dat")):

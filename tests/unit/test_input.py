@@ -126,7 +126,7 @@ def test_an_unambiguous_prefix_of_a_flag_is_that_flag(typed, name, value):
 def test_too_little_shared_memory(cli, monkeypatch):
     monkeypatch.setattr(machine, "free_shared_memory", lambda: 32_000_000)
     status, _, err = cli("--preset", "classic", "--amsgrad")
-    assert status == 2 and "needs 53 MB" in err and "--shm-size" in err
+    assert status == 2 and "needs 66 MB" in err and "--shm-size" in err
 
 
 CLEAN = '{\n"Default": {"crop1": 1, "crop2": 2},\n"MsPacman": {"crop1": 34, "crop2": 9}\n}\n'
