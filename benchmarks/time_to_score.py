@@ -1,11 +1,11 @@
-"""The time from launch until a model is saved that averages a score over fresh games.
+"""The time from launch until the run's own best.dat averages a score over fresh episodes.
 
     python benchmarks/time_to_score.py --score 18 --seeds 1,2,3 --target-score 19 --max-time 15m
 
-Other flags go to the trainer, and say when it stops. It keeps a snapshot every 10 s, and these are
-played afterwards, earliest first. Those from before the evaluator saw half the gain are passed
-over, and so is one whose first 4 games average below the score; that can only make the time
-longer. If none is good enough, the run's best model is reported.
+Other flags go to the trainer, and say when it stops. Each version of best.dat is kept, and these
+are played afterwards, earliest first. Those from before the evaluator saw half the gain are passed
+over, and so is one whose first 4 episodes average below the score; that can only make the time
+longer. If none is good enough, the last is reported.
 """
 
 import functools
@@ -48,15 +48,16 @@ def first_to_reach(trial: Trial, score: float, games: int) -> dict[str, object]:
     def mean(model: Path, games: int, *, seed: int = 1, sample: bool = False) -> float:
         return a3c.evaluate(model, env=trial.env, num_episodes=games, seed=seed, sample=sample).mean
 
-    best, poor = trial.folder.best, last_poor_step(trial, score)
-    snapshots = trial.folder.snapshot(0).parent.glob("*.dat")
-    saved = [*(path for path in snapshots if dat.load(path).step > poor), best]
-    for model in sorted(saved, key=lambda path: path.stat().st_mtime):
+    models, poor = trial.best_models(), last_poor_step(trial, score)
+    # best.dat is written again as its model plays more episodes, so the first of each step counts.
+    by_step = {dat.load(path).step: path for path in reversed(models)}
+    for model in (by_step[step] for step in sorted(by_step) if step > poor):
         # The first games have a seed of their own, so that luck there does not count again.
         if mean(model, FIRST_GAMES, seed=2) >= score and (greedy := mean(model, games)) >= score:
             break
     else:
-        model, greedy = best, mean(best, games)
+        model = by_step[max(by_step)]
+        greedy = mean(model, games)
     return {
         "reached": greedy >= score,
         "seconds_from_launch": round(model.stat().st_mtime - trial.launched, 1),
@@ -85,8 +86,7 @@ def main(
 ) -> None:
     options.require_limit(flags)
     with tempfile.TemporaryDirectory() as scratch:
-        root, flags = keep or Path(scratch), ("--keep-every", "10s", *flags)
-        trials = [Trial.run(env, seed, flags, root) for seed in seeds]
+        trials = [Trial.run(env, seed, flags, keep or Path(scratch)) for seed in seeds]
         for trial, result in zip(trials, times_to(score, trials, games), strict=True):
             if curves:
                 write_curve(curves / f"a3c-seed-{trial.seed}.csv", trial.curve())

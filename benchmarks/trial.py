@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,9 +35,18 @@ class Trial:
         words, folder = command(env, seed, flags, root)
         before = ceiling(env)
         launched = time.time()
-        if subprocess.run(words, check=False, stdout=subprocess.DEVNULL).returncode:
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL) as trainer:
+            while trainer.poll() is None:
+                time.sleep(0.2)
+                _keep_best(folder)
+        if trainer.returncode:
             raise click.ClickException(f"The run of seed {seed} failed.")
         return cls(env, seed, folder, launched, [c for c in (before, ceiling(env)) if c])
+
+    def best_models(self) -> list[Path]:
+        """Each model that has been the run's best.dat, earliest first."""
+        _keep_best(self.folder)
+        return sorted(self.folder.path.glob("best-*.dat"), key=lambda path: path.stat().st_mtime)
 
     def readings(self) -> list[records.Record]:
         found = records.read(self.folder.metrics)
@@ -58,6 +68,12 @@ class Trial:
             found["bare_emulators"] = [round(each) for each in self.ceilings]
             found["ratio"] = round(speed / statistics.fmean(self.ceilings), 3)
         return found
+
+
+def _keep_best(folder: RunFolder) -> None:
+    """The trainer replaces the file and never writes into it, so a link keeps this version."""
+    with suppress(FileNotFoundError, FileExistsError):
+        (folder.path / f"best-{folder.best.stat().st_mtime_ns}.dat").hardlink_to(folder.best)
 
 
 def command(env: str, seed: int, flags: Sequence[str], root: Path) -> tuple[list[str], RunFolder]:

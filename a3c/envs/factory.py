@@ -15,6 +15,7 @@ from gymnasium.envs.registration import load_env_creator
 from a3c.envs import user_code
 from a3c.envs.atari.classic import YEARS, ClassicAtariEnv, FrameStats
 from a3c.envs.atari.env import AtariConfig, AtariEnv, PlayerAtariEnv
+from a3c.envs.atari.frames import WITH_PLAYER
 from a3c.envs.boundary import Boundary, EnvError, guarded
 from a3c.envs.config import EnvConfig
 from a3c.envs.gym_env import Env, checked_env, make_gym_env
@@ -87,8 +88,8 @@ class EnvFactory:
     def _atari_env(self, atari: AtariConfig) -> Env:
         config = self._config
         atari = replace(atari, always_fires=config.always_fires, sticky_serve=config.sticky_serve)
-        if config.frames == "player":
-            return PlayerAtariEnv(atari, config.crop, self._render, config.player)
+        if frames := WITH_PLAYER.get(config.frames):
+            return PlayerAtariEnv(atari, config.crop, self._render, frames, config.player)
         if config.frames not in YEARS:
             return AtariEnv(atari, config.crop, self._render)
         assert config.crop is not None

@@ -38,6 +38,12 @@ _CLASSIC = {
 }
 # A short lambda relies on the critic, and has learned faster only with the view of the player.
 _WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": None, "entropy_coef": 0.01}
+_WIDE = {"preprocessing": "colour", "hidden_size": 256}
+SIZES: dict[str, dict[str, Any]] = {
+    "small": {"encoder": "player_view"},
+    "medium": {"encoder": "colour_view", **_WIDE},
+    "large": {"encoder": "residual", **_WIDE},
+}
 _OUTSIDE_ATARI = {"encoder": "mixed", "rewards": "raw", "random_start_steps": 0}
 # With a reward at every step, the critic's gradient would be far larger than the actor's.
 _FAST_OUTSIDE_ATARI = {
@@ -61,7 +67,7 @@ _WIDEST_FOR_MUON = 256
 DERIVED = frozenset({*_CLASSIC, "adam_beta1", "passes", "max_episode_length"})
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids"}
-    | {"encoder", "core", "hidden_size", "orthogonal_steps", "state_independent_std"}
+    | {"size", "encoder", "core", "hidden_size", "orthogonal_steps", "state_independent_std"}
 )
 
 
@@ -109,8 +115,9 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         )
         if muon:  # with more workers, a higher one takes the policy far from the one that acted
             found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
-    if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
-        found = _WITHOUT_VIEW | found
+    size = SIZES[given.get("size", Settings.size)]
+    with_view = atari and given.get("encoder", size["encoder"]) == size["encoder"]
+    found = (size if with_view else _WITHOUT_VIEW) | found
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}

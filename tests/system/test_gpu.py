@@ -25,13 +25,14 @@ NETWORKS = pytest.mark.parametrize(
     ("env", "flags"),
     [
         (PONG, {}),
+        (PONG, {"size": "large"}),
         (PONG, {"preset": "classic"}),
         (MATCH, {"core": "feedforward"}),
         ("space_envs:Guess-v0", {"env_kwargs": {"seen": "Dict", "done": "Box"}}),
         ("space_envs:Guess-v0", {"env_kwargs": {"done": "MultiDiscrete"}}),
         ("my_code:Forbidding-v0", {}),
     ],
-    ids=["fast", "classic", "vector", "image", "choices", "masks"],
+    ids=["fast", "large", "classic", "vector", "image", "choices", "masks"],
 )
 
 

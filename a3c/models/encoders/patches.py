@@ -12,11 +12,10 @@ from a3c.models.spec import ModelSpec
 
 FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 RELU_MEAN = 0.4  # of a standard normal after a ReLU
-_WIDTH = 128
 
 
 class PatchEncoder(Encoder):
-    features_dim = _WIDTH
+    features_dim = 128
     channels = 2
     mean: Tensor
     scale: Tensor
@@ -26,15 +25,16 @@ class PatchEncoder(Encoder):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.require(spec.observations.shape == (self.channels, 80, 80), spec)
+        width = self.features_dim
         self.patches = Linear(32, 16)
         self.grid = Convolution(16, 32, size=4, stride=2)
         self.scenes = Convolution(32, 64, size=3, stride=1)
-        self.from_grid = Linear(9 * 32, _WIDTH, bias=False, centring=CENTRING)
-        self.from_scenes = Linear(64, _WIDTH, bias=False, centring=CENTRING)
-        self.from_positions = Linear(2 * 16, _WIDTH, bias=False, centring=CENTRING)
-        self.from_action = nn.Parameter(torch.empty(spec.actions.outputs, _WIDTH))
-        self.norm = nn.LayerNorm(_WIDTH)
-        self.mix = Linear(_WIDTH, _WIDTH, centring=CENTRING)
+        self.from_grid = Linear(9 * 32, width, bias=False, centring=CENTRING)
+        self.from_scenes = Linear(64, width, bias=False, centring=CENTRING)
+        self.from_positions = Linear(2 * 16, width, bias=False, centring=CENTRING)
+        self.from_action = nn.Parameter(torch.empty(spec.actions.outputs, width))
+        self.norm = nn.LayerNorm(width)
+        self.mix = Linear(width, width, centring=CENTRING)
         self.register_buffer("mean", torch.zeros(400, 32))
         self.register_buffer("scale", torch.ones(()))
         axis = [index / 9.5 - 1 for index in range(20)]
