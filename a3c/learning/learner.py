@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from a3c.arrays import Arrays
 from a3c.learning.cuda_graphs import CudaGraph
+from a3c.learning.frame_sampling import FrameSampler
 from a3c.learning.objectives import objective_for
+from a3c.models.encoders.base import FrameEncoder
 from a3c.models.layers import Tensors
 from a3c.models.network import Network, Output
 from a3c.settings import Settings
@@ -33,6 +36,9 @@ class Learner:
         self.model, self.settings, self.objective = model, settings, objective_for(model.spec)
         self.state = dict(self.objective.state)
         self._part_sizes, self._trained_parts = model.part_sizes(), _trained_parts(model)
+        self._sampler: FrameSampler | None = None
+        if settings.frame_share < 1 and isinstance(model.encoder, FrameEncoder):
+            self._sampler = FrameSampler(model.encoder, settings.frame_share)
         self._backward = CudaGraph(self.backward, model.device, model.encoder.capturable)
 
     def compute_gradient(self, rollout: Arrays) -> dict[str, float] | None:
@@ -56,8 +62,11 @@ class Learner:
     def backward(self, batch: Tensors) -> Tensors:
         """The part that runs on the device."""
         gradient = self.model.gradient.zero_()
-        loss, metrics = self.objective.loss(batch, *self.unroll(batch), self.settings)
+        features = self._sampler.recorded_features(batch) if self._sampler else None
+        loss, metrics = self.objective.loss(batch, *self.unroll(batch, features), self.settings)
         loss.backward()
+        if self._sampler:
+            self._sampler.backward(batch)
         pieces = zip(self._part_sizes, gradient.split([*self._part_sizes.values()]), strict=True)
         norms = {f"grad_norm_{k}": piece.norm() for k, piece in pieces if k in self._trained_parts}
         norm = torch.stack([*norms.values()]).norm()
@@ -66,9 +75,11 @@ class Learner:
             gradient.mul_((self.settings.max_grad_norm / norm).clamp(max=1))
         return {name: value.detach() for name, value in metrics.items()}
 
-    def unroll(self, batch: Tensors) -> tuple[Tensors, Tensors]:
+    def unroll(
+        self, batch: Tensors, frame_features: Tensor | None = None
+    ) -> tuple[Tensors, Tensors]:
         """The heads at each step; and, with no gradient, for the observation after each step."""
-        output = self.model(batch)
+        output = self.model(batch, frame_features)
         following = {name: head[1:].detach().clone() for name, head in output.heads.items()}
         if len(batch["final_observation"]):
             for name, head in self._at_final_observations(batch, output).heads.items():

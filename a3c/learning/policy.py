@@ -11,6 +11,7 @@ from a3c.arrays import Arrays
 from a3c.learning.cuda_graphs import CudaGraph
 from a3c.learning.objectives import objective_for
 from a3c.learning.rollout import RolloutSpec
+from a3c.models.encoders.base import FrameEncoder
 from a3c.models.layers import Tensors
 from a3c.models.network import Network
 
@@ -45,5 +46,9 @@ class ModelPolicy:
     def forward(self, inputs: Tensors) -> Tensors:
         """The part that runs on the device."""
         with torch.inference_mode():
-            heads, (state,) = self.model(inputs)
-            return {"policy": self._objective.policy(heads, inputs.get("action_mask"))[0], **state}
+            kept = {}
+            if isinstance(encoder := self.model.encoder, FrameEncoder):
+                kept["frame_features"] = encoder.from_frames(inputs["observation"][0])
+            heads, (state,) = self.model(inputs, kept.get("frame_features"))
+            policy = self._objective.policy(heads, inputs.get("action_mask"))
+            return {"policy": policy[0], **state, **kept}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from a3c.arrays import Arrays
+from a3c.models.encoders.base import FrameEncoder
 from a3c.models.network import Network
 
 
@@ -34,6 +35,8 @@ class RolloutSpec:
         observation = ArraySpec(observations.shape, observations.dtype)
         space, mask = actions.space(), {"action_mask": ArraySpec((actions.outputs,), "bool")}
         action = ArraySpec(space.shape or (), str(space.dtype))
+        staged = isinstance(model.encoder, FrameEncoder)
+        features = {"frame_features": ArraySpec((model.encoder.features_dim,), "float32")}
         return cls(
             inputs={
                 "observation": observation,  # after an episode's end, the next one's first
@@ -42,7 +45,7 @@ class RolloutSpec:
                 **(mask if actions.masked else {}),
             },
             state={k: ArraySpec(shape, "float32") for k, shape in model.core.state_shapes.items()},
-            decisions={"action": action, "log_prob": _NUMBER},
+            decisions={"action": action, "log_prob": _NUMBER, **(features if staged else {})},
             outcomes={
                 "reward": _NUMBER,
                 "terminated": _FLAG,  # on Atari, also when a life is lost

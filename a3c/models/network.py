@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from a3c.models.cores import CORES
 from a3c.models.encoders import make_encoder
+from a3c.models.encoders.base import FrameEncoder
 from a3c.models.flat import FlatModule
 from a3c.models.layers import CENTRING, GaussianHead, Linear, Tensors
 from a3c.models.spec import ModelSpec
@@ -37,12 +38,15 @@ class Network(FlatModule):
             self.add_module(name, head)
         self.flatten_parameters(device)
 
-    def forward(self, inputs: Tensors) -> Output:
-        """Run T steps of B environments. `inputs` is named and shaped as a rollout is."""
+    def forward(self, inputs: Tensors, frame_features: Tensor | None = None) -> Output:
+        """Run T steps of B environments. `inputs` is named and shaped as a rollout is. With
+        `frame_features`, [T * B, features], the encoder's first stage is skipped."""
         steps, batch = (starts := inputs["episode_start"]).shape
-        features = self.encoder(
-            inputs["observation"].flatten(0, 1), inputs["previous_action"].flatten(0, 1)
-        )
+        previous_actions = inputs["previous_action"].flatten(0, 1)
+        if isinstance(self.encoder, FrameEncoder) and frame_features is not None:
+            features = self.encoder.second_stage(frame_features, previous_actions)
+        else:
+            features = self.encoder(inputs["observation"].flatten(0, 1), previous_actions)
         state = {name: inputs[name][0] for name in self.core.state_shapes}
         outputs, states = self.core(features.reshape(steps, batch, -1), starts, state)
         x = outputs.flatten(0, 1)

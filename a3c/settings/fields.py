@@ -153,6 +153,12 @@ class Settings:
     pull_before_learning: bool = _set(
         True, BOOL, None, "Take the gradient at the newest weights, not at those that acted."
     )
+    frame_share: float = _set(
+        1.0,
+        number(0.01, 1),
+        None,
+        "The share of a rollout's frames that the built-in Atari image layers learn from.",
+    )
     normalise_advantages: bool = _set(True, BOOL, None, "Centre and scale the advantages.")
     sum_over_time: bool = _set(False, BOOL, None, "Sum the loss over time, in place of the mean.")
 

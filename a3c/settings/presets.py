@@ -64,9 +64,9 @@ _CONTINUOUS = {
 _WIDEST_FOR_MUON = 256
 
 # The settings whose defaults follow from others, and those others.
-DERIVED = frozenset({*_CLASSIC, "adam_beta1", "passes", "max_episode_length"})
+DERIVED = frozenset({*_CLASSIC, "adam_beta1", "passes", "frame_share", "max_episode_length"})
 DERIVED_FROM = frozenset(
-    {"env", "preset", "mode", "workers", "gpu_ids"}
+    {"env", "preset", "mode", "workers", "gpu_ids", "passes"}
     | {"size", "encoder", "core", "hidden_size", "orthogonal_steps", "state_independent_std"}
 )
 
@@ -115,6 +115,9 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         )
         if muon:  # with more workers, a higher one takes the policy far from the one that acted
             found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
+    # The features that acting recorded are out of date in a second pass. A GPU has time to spare.
+    if atari and not gpu and given.get("passes", 1) == 1:
+        found["frame_share"] = 0.5
     size = SIZES[given.get("size", Settings.size)]
     with_view = atari and given.get("encoder", size["encoder"]) == size["encoder"]
     found = (size if with_view else _WITHOUT_VIEW) | found

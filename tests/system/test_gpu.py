@@ -112,7 +112,8 @@ def test_a_tensor_left_on_the_cpu_is_caught():
 def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
     monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", False)
     # The third rollout holds a time limit, and the others go through one graph.
-    settings = settings_for(env, num_steps=3, max_episode_length=8, orthogonal_steps=True, **flags)
+    flags = {"orthogonal_steps": True, "frame_share": 1} | flags
+    settings = settings_for(env, num_steps=3, max_episode_length=8, **flags)
     shared = Shared(settings, untrained(settings))
     models = shared.local_model("cuda:0"), shared.local_model()
     collector, learners = collector_for(settings, models[0]), [Learner(m, settings) for m in models]

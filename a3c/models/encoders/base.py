@@ -31,3 +31,18 @@ class Encoder(nn.Module):
     def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
         """From N packed observations, and the action before each, to [N, features_dim]."""
         raise NotImplementedError
+
+
+class FrameEncoder(Encoder):
+    """An encoder in two stages, of which the first does nearly all the work. Acting records the
+    first stage's output, so that learning need not compute all of it again."""
+
+    def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        return self.second_stage(self.from_frames(observations), previous_actions)
+
+    def from_frames(self, observations: Tensor) -> Tensor:
+        """The first stage, from N observations to their frame features: [N, features_dim]."""
+        raise NotImplementedError
+
+    def second_stage(self, frame_features: Tensor, previous_actions: Tensor) -> Tensor:
+        raise NotImplementedError

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from a3c.models.encoders.base import Encoder
+from a3c.models.encoders.base import FrameEncoder
 from a3c.models.layers import CENTRING, RELU_GAIN, Convolution, Linear, orthogonal
 from a3c.models.spec import ModelSpec
 
@@ -14,7 +14,7 @@ FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 RELU_MEAN = 0.4  # of a standard normal after a ReLU
 
 
-class PatchEncoder(Encoder):
+class PatchEncoder(FrameEncoder):
     features_dim = 128
     channels = 2
     mean: Tensor
@@ -60,9 +60,8 @@ class PatchEncoder(Encoder):
         self.mean.copy_(patches.mean(0))
         self.scale.copy_(1 / patches.sub_(self.mean).std().clamp(min=1.0))
 
-    def forward(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
-        features = self.from_frames(observations)
-        features = features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
+    def second_stage(self, frame_features: Tensor, previous_actions: Tensor) -> Tensor:
+        features = frame_features.add(F.embedding(previous_actions, self.from_action), alpha=0.5)
         features = self.norm(features).relu_()
         return F.relu(self.mix(features)).add(features)
 

@@ -37,9 +37,9 @@ class Cells(nn.Module):
         self.register_buffer("weights", weights, persistent=False)
 
     def forward(self, images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-        """From [N, channels, side, side] and N centres to [N, channels * count]."""
-        narrowed = images.flatten(1, 2).bmm(self.weights[columns].mT)
-        return (self.weights[rows, None] @ narrowed.unflatten(1, images.shape[1:3])).flatten(1)
+        """From [N, channels, side, side] and N centres to [N, count * channels]."""
+        bands = (self.weights.index_select(0, rows)[:, None] @ images).flatten(1, 2)
+        return self.weights.index_select(0, columns).bmm(bands.mT).flatten(1)
 
 
 class PlayerViewEncoder(PatchEncoder):
@@ -75,7 +75,8 @@ class PlayerViewEncoder(PatchEncoder):
         self.view_scale.copy_(1 / views.sub_(self.view_mean).std().clamp(min=1.0))
 
     def from_frames(self, observations: Tensor) -> Tensor:
-        views = self.cells(observations[:, :-1] - self.background, *player_position(observations))
+        frames = observations[:, :-1].to(torch.float32, copy=True).sub_(self.background)
+        views = self.cells(frames, *player_position(observations))
         hidden = self.view(views.sub_(self.view_mean).mul_(self.view_scale))
         hidden = F.layer_norm(hidden, [self.features_dim]).relu()
         return super().from_frames(observations[:, :2]).add(self.from_view(hidden - RELU_MEAN))
@@ -83,5 +84,5 @@ class PlayerViewEncoder(PatchEncoder):
 
 def player_position(observations: Tensor) -> tuple[Tensor, Tensor]:
     """The rows and the columns."""
-    mark = observations[:, -1]
+    mark = observations[:, -1].float()  # which is quicker to search than uint8
     return mark.amax(2).argmax(1), mark.amax(1).argmax(1)
