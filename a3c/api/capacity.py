@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import torch
 
 from a3c.errors import InputError
+from a3c.learning.objectives import objective_for
 from a3c.learning.optimizer import new_moments
-from a3c.learning.rollout import RolloutSpec
+from a3c.learning.rollout import RolloutSpec, zeros
 from a3c.models.network import Network
 from a3c.models.normalisation import no_moments
 from a3c.modes import MODES
@@ -24,6 +25,7 @@ _PROCESS = {"forkserver": 50 * _MB, "spawn": 230 * _MB}
 _PARENT, _EMULATOR, _CUDA_LIBRARIES = 350 * _MB, 2 * _MB, 800 * _MB
 _CUDA_CONTEXT, _CUDA_CONTEXT_PER_MULTIPROCESSOR = 420 * _MB, 4_500_000  # on the GPU
 _PARENT_FILES = 40
+_STATE_COPIES = 6  # of the recurrent state, in acting and learning together
 _SMALLER = "Lower --envs-per-worker, --num-steps, --min-batch or --hidden-size"
 
 
@@ -39,7 +41,9 @@ class Capacity:
         self._model, self._devices = model, devices
         self._gpus = {device: gpu.probe(device) for device in sorted(set(devices) - {"cpu"})}
         spec = RolloutSpec.of(model)
-        self._rollout_step = sum(array.nbytes for array in spec.new_rollout(1, 1).values()) * 2 // 3
+        longer, shorter = (sum(x.nbytes for x in spec.new_rollout(t, 1).values()) for t in (2, 1))
+        self._rollout_step = longer - shorter
+        self._state = sum(array.nbytes for array in zeros(spec.state, 1).values())
         # The backward pass needs about as much again as the forward pass saves for it.
         self._unrolled_step = 2 * (_saved_bytes(model, spec, 3) - _saved_bytes(model, spec, 2))
 
@@ -47,16 +51,21 @@ class Capacity:
         processes = MODES[settings.mode].processes(settings, self._devices)
         observations, weights = self._model.spec.observations, self._model.weights.nbytes
         moments = len(new_moments(settings, 0))
-        shared = weights * (2 + moments * settings.shared_optimizer) + _MB
+        targets = objective_for(self._model.spec).has_target_network
+        shared = weights * (2 + targets + moments * settings.shared_optimizer) + _MB
         shared += (settings.workers + 2) * no_moments(observations).nbytes
         shared += self._rollout_step * sum(each.shared_steps for each in processes)
-        copies = 4 + 2 * settings.orthogonal_steps + moments * (not settings.shared_optimizer)
+        copies = (
+            4
+            + 2 * (settings.orthogonal_steps + targets)
+            + moments * (not settings.shared_optimizer)
+        )
         memory, largest = Counter(cpu=_PARENT + shared), 0
         for each in [*processes, Process(self._devices[-1])]:  # the last is the evaluator
             learning = each.learns * (copies * weights + each.rollout_steps * self._unrolled_step)
             # Standardising and counting a rollout make temporary copies of it.
             collecting = 2 * each.rollout_steps * self._rollout_step
-            collecting += each.envs * _EMULATOR * observations.atari
+            collecting += each.envs * (_EMULATOR * observations.atari + _STATE_COPIES * self._state)
             memory["cpu"] += _PROCESS[start_method()] + collecting
             memory[each.device or "cpu"] += learning
             if card := self._gpus.get(each.device or ""):
@@ -112,12 +121,12 @@ def size(count: int) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / _MB:,.0f} MB"
 
 
-def _saved_bytes(model: Network, spec: RolloutSpec, envs: int) -> int:
-    """What autograd saves for the backward pass of one step of so many environments."""
+def _saved_bytes(model: Network, spec: RolloutSpec, steps: int) -> int:
+    """What autograd saves for the backward pass of so many steps of one environment."""
     sizes: list[int] = []
     with (
         torch.enable_grad(),
         torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.nbytes), lambda x: x),
     ):
-        model({name: torch.from_numpy(x) for name, x in spec.new_rollout(0, envs).items()})
+        model({name: torch.from_numpy(x) for name, x in spec.new_rollout(steps - 1, 1).items()})
     return sum(sizes)

@@ -9,6 +9,7 @@ from typing import Any
 
 from a3c.api import starting_model
 from a3c.api.capacity import Capacity
+from a3c.api.combinations import refuse_what_cannot_apply, unused_flags
 from a3c.api.matching import merged_wrappers, model_file, same_task, skip_warning, with_encoder
 from a3c.api.naming import import_named, require_named
 from a3c.api.starting_model import Start
@@ -23,10 +24,10 @@ from a3c.runs.folder import RunFolder
 from a3c.runs.formatting import count
 from a3c.runs.groups import value_text
 from a3c.runtime import machine, torchrun
-from a3c.settings import Settings, flag
+from a3c.settings import OPTIONS, Settings, flag
 from a3c.settings.calls import NO_WRAPPERS, without_modules
 from a3c.settings.kinds import PATH
-from a3c.settings.presets import Context
+from a3c.settings.presets import Context, size_of
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
@@ -166,8 +167,17 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
 
 
 def _fixed_by(model: Checkpoint) -> dict[str, Any]:
-    names = ("encoder", "encoder_kwargs", "core", "hidden_size", "state_independent_std")
-    return {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
+    names = (
+        "encoder",
+        "encoder_kwargs",
+        "core",
+        "hidden_size",
+        "state_independent_std",
+        "algorithm",
+    )
+    fixed = {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
+    fixed["size"] = size_of(model.spec.encoder) or Settings.size
+    return fixed | {k: v for k, v in model.spec.core_kwargs.items() if k in OPTIONS}
 
 
 def _refuse_changes(typed: dict[str, Any], fixed: dict[str, Any], owner: str) -> None:
@@ -184,6 +194,7 @@ def checked(settings: Settings, start: Start, resumed: RunFolder | None = None) 
     env, typed, cores = start.checkpoint.env, settings.typed, machine.usable_cores()
     if Path(settings.save_model_dir).resolve() == models.PRETRAINED.resolve():
         raise InputError(f"{models.PRETRAINED} is for shipped models. Change --save-model-dir.")
+    refuse_what_cannot_apply(settings, start.checkpoint)
     devices, no_gpu = machine.choose_devices(settings.gpu_ids, required=settings.require_gpu)
     found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(env)}
     found |= start.warnings | MODES[settings.mode].check(settings)
@@ -203,6 +214,5 @@ def checked(settings: Settings, start: Start, resumed: RunFolder | None = None) 
         found["config_unused"] = " ".join(config_warnings(env.atari.game, settings.env_config))
     elif "env_config" in typed and not env.atari:
         found["config_unused"] = f"--env-config holds Atari crops, so it does not affect {env.id}."
-    if "orthogonal_steps" in typed and settings.orthogonal_steps and settings.optimizer != "Adam":
-        found["orthogonal_steps_unused"] = "--orthogonal-steps acts only with --optimizer Adam."
+    found |= unused_flags(settings)
     return Plan(settings, start, devices, capacity, {k: v for k, v in found.items() if v}, resumed)

@@ -68,9 +68,11 @@ class PolicyModule(nn.Module):
             if previous_action is None
             else previous_action
         )
-        heads, (after,) = self.network({name: x[None] for name, x in inputs.items()})
-        policy = self._objective.policy(heads, None if mask is None else mask.bool()[None])
-        return policy[0], heads["critic"][0, :, 0], after
+        if mask is not None:
+            inputs["action_mask"] = mask.bool()
+        heads, states = self.network(inputs := {name: x[None] for name, x in inputs.items()})
+        policy, value = self._objective.policy(heads, inputs), self._objective.value(heads, inputs)
+        return policy[0], value[0], {name: after[0] for name, after in states.items()}
 
     def _distribution(self, policy: Tensor) -> distributions.Distribution:
         actions = self.network.spec.actions

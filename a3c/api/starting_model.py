@@ -1,5 +1,6 @@
 """The model that a run starts from, after a trial of its environment in this process."""
 
+import copy
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from a3c.envs.observations import ObservationSpec
 from a3c.envs.packed import PackedEnv
 from a3c.envs.probe import MAX_SECONDS, Sample, play_randomly
 from a3c.errors import InputError
-from a3c.learning.objectives import OBJECTIVES, objective_for
+from a3c.learning.objectives import objective_for
 from a3c.models.encoders import ENCODERS
 from a3c.models.encoders.custom import encoder_class
 from a3c.models.network import Network
@@ -51,7 +52,7 @@ def from_scratch(settings: Settings) -> Start:
     first = _first_trial(config, describe, settings, int(rng.integers(2**31)))
     model = new_network(settings, first.env, seed=int(rng.integers(2**63)))
     observations = torch.from_numpy(first.sample.observations)
-    model.encoder.calibrate(observations)
+    model.calibrate(observations)
     if model.spec.has_own_encoder:
         with global_generators(settings.seed):
             check_encoder(model, observations)
@@ -80,7 +81,7 @@ def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
         count = min(moments[0], _MOST_CARRIED_OVER)
         saved = replace(saved, observation_moments=np.r_[count, moments[1:]])
     else:
-        (model := saved.network()).encoder.calibrate(torch.from_numpy(first.sample.observations))
+        (model := saved.network()).calibrate(torch.from_numpy(first.sample.observations))
         saved = replace(saved, weights=weights_of(model))
     reference, warnings = config.reference_scores, {"old_frames": note} if note else {}
     random_return = reference.random if reference else first.sample.mean_return
@@ -106,24 +107,26 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         raise InputError("--encoder takes module:Class, such as my_module:MyEncoder, or patches.")
     if ":" not in settings.encoder and settings.encoder_kwargs:
         raise InputError("--encoder-kwargs needs one of your own classes as --encoder.")
+    memory = {"memory_length": settings.memory_length} if settings.core == "transformer" else {}
     spec = ModelSpec(
         env.observations,
         env.actions,
         encoder=settings.encoder,
         encoder_kwargs=settings.encoder_kwargs or {},
         core=settings.core,
-        core_kwargs=settings.core_kwargs or {},
+        core_kwargs=(settings.core_kwargs or {}) | memory,
         hidden_size=settings.hidden_size,
         skip_connection=settings.skip_connection,
         state_independent_std=env.actions.continuous and _prefers_independent_std(settings),
-        objective=settings.objective,
-        heads=OBJECTIVES[settings.objective](env.actions).heads,
+        algorithm=settings.algorithm,
+        curiosity=settings.curiosity > 0,
+        heads={},
     )
+    spec = replace(spec, heads=objective_for(spec).heads)
     with global_generators(seed), torch.no_grad():
         torch.default_generator.manual_seed(seed)
         model = Network(spec)
-        model.encoder.initialise()
-        model.core.initialise()
+        model.initialise()
         objective_for(spec).initialise(model.heads, settings)
     return model
 
@@ -166,6 +169,9 @@ def _first_trial(
 def _trial(factory: EnvFactory, settings: Settings) -> Iterator[PackedEnv]:
     """One copy of the environment. Afterwards, a second is tried beside it."""
     timeout = settings.hang_timeout + 2 * MAX_SECONDS
+    if settings.mirror and factory.config.atari:  # to refuse a game that it cannot mirror
+        (mirrored := copy.copy(factory)).mirror = True
+        mirrored().close()
     with guarded(settings.env, timeout), global_generators(settings.seed), factory() as env:
         yield env
         if settings.envs_per_worker > 1 and not factory.config.atari:

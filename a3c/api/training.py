@@ -33,6 +33,7 @@ from a3c.runtime.signals import StopRequest, stop_requests
 from a3c.runtime.supervisor import Supervisor
 from a3c.settings import parse
 from a3c.settings.kinds import PATH
+from a3c.settings.presets import size_of
 from a3c.settings.stored import Stored, read_settings
 
 Resume = bool | str | os.PathLike[str]
@@ -200,8 +201,9 @@ def _run(
             **start.env.facts(shared.spec.observations, shared.spec.actions),
             **{
                 key: getattr(settings, key)
-                for key in ("preset", "mode", "encoder", "seed", "workers")
+                for key in ("preset", "mode", "algorithm", "encoder", "seed", "workers")
             },
+            size=size_of(settings.encoder),
             envs_per_worker=settings.envs_per_worker,
             machines=shared.dist_info.machines,
             devices=list(dict.fromkeys(plan.devices)),

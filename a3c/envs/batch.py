@@ -20,10 +20,12 @@ class EnvBatch:
         rng: np.random.Generator,
         random_steps: int = 0,
         on_call: Callable[[], object] = lambda: None,
+        life_penalty: float = 0.0,
     ) -> None:
         """Each environment first takes up to `random_steps`, so that they differ. `on_call` is
         called before each step and reset of each one, since they may be slow."""
         self.envs, self.actions, self._on_call = envs, envs[0].actions, on_call
+        self._life_penalty = life_penalty  # which the reported returns leave out
         self._returns = [0.0] * len(envs)
         self._lengths = [0] * len(envs)
         self._finished: list[Finished] = []
@@ -49,13 +51,16 @@ class EnvBatch:
             observation, reward, terminated, truncated, info = self.envs[index].step(action)
             ends_early = self._lengths[index] + 1 == self._early_ends.get(index) and not terminated
             truncated = truncated or ends_early
-            terminal = terminated or info.get("life_lost", False)
-            out["reward"][row], out["terminated"][row] = reward, terminal
+            life_lost = info.get("life_lost", False)
+            out["reward"][row] = reward - self._life_penalty if life_lost else reward
+            out["terminated"][row] = terminal = terminated or life_lost
             out["truncated"][row] = truncated and not terminal
             self._returns[index] += float(reward)
             self._lengths[index] += 1
             if truncated:
                 out["final_observation"][row] = observation
+                if "action_mask" in out:
+                    out["final_action_mask"][row] = self.envs[index].final_action_mask
             if terminated or truncated:
                 if math.isfinite(self._returns[index]) and not ("failed" in info or ends_early):
                     episode = self._returns[index], self._lengths[index], self.envs[index].logged()

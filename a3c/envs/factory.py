@@ -16,6 +16,7 @@ from a3c.envs import user_code
 from a3c.envs.atari.classic import YEARS, ClassicAtariEnv, FrameStats
 from a3c.envs.atari.env import AtariConfig, AtariEnv, PlayerAtariEnv
 from a3c.envs.atari.frames import WITH_PLAYER
+from a3c.envs.atari.mirror import Mirror
 from a3c.envs.boundary import Boundary, EnvError, guarded
 from a3c.envs.config import EnvConfig
 from a3c.envs.gym_env import Env, checked_env, make_gym_env
@@ -41,6 +42,7 @@ class EnvFactory:
     ) -> None:
         self._config, self._describe, self._render = config, describe, render
         self._masks = masks  # False for a model that was trained without them
+        self.mirror = False  # which only the workers' copies do
         self._frame_stats = FrameStats(*config.frame_stats)  # which all our copies update
         self._cap, self._directory = (
             config.episode_cap,
@@ -75,7 +77,8 @@ class EnvFactory:
 
     def _wrapped(self) -> Env:
         if atari := self._config.atari:
-            env = self._atari_env(atari)
+            game = self._atari_env(atari)
+            env: Env = Mirror(game) if self.mirror else game
         else:
             kwargs = self._config.kwargs | ({"render_mode": "rgb_array"} if self._render else {})
             env = make_gym_env(self._spec, kwargs)
@@ -85,7 +88,7 @@ class EnvFactory:
             env = _apply(wrapper, call, env)
         return env
 
-    def _atari_env(self, atari: AtariConfig) -> Env:
+    def _atari_env(self, atari: AtariConfig) -> AtariEnv:
         config = self._config
         atari = replace(atari, always_fires=config.always_fires, sticky_serve=config.sticky_serve)
         if frames := WITH_PLAYER.get(config.frames):

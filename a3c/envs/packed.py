@@ -61,6 +61,14 @@ class PackedEnv(gym.Wrapper[Array, Any, Any, Any]):
         """For the latest observation."""
         return self.actions.pack_mask(self._mask)
 
+    @property
+    def final_action_mask(self) -> Array:
+        """An episode's last mask need not be valid, and then every action counts as allowed."""
+        try:
+            return self.action_mask
+        except InputError:
+            return self.actions.pack_mask(None)
+
     def logged(self) -> Logged:
         """`is_success` and the keys of --log-info, as far as the latest info has them."""
         return {key: _plain(self._info[key]) for key in self._log_info if key in self._info}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from a3c.arrays import Arrays
+from a3c.arrays import Array, Arrays
 from a3c.envs.batch import EnvBatch, Finished
 from a3c.learning.policy import Policy
 from a3c.learning.rollout import RolloutSpec, zeros
@@ -38,15 +38,18 @@ class Collector:
         if standardiser:
             standardiser.apply(self._rollout["observation"][-1])
 
-    def collect(self, version: int = 0) -> Arrays:
-        """Continues from the previous rollout, and reuses its arrays."""
+    def collect(self, **constants: Array | int) -> Arrays:
+        """Continues from the previous rollout, and reuses its arrays. `constants` fill those of
+        their names, for all steps."""
         rollout, steps = self._rollout, len(self._rollout["action"])
         for name in self._spec.inputs:
             rollout[name][0] = rollout[name][-1]
         for name, state in self._state.items():
             state[~np.isfinite(state)] = 0  # or one NaN observation would spoil its whole episode
             rollout[name][0] = state
-        rollout["version"][:], self.env_seconds = version, 0.0
+        for name, value in constants.items():
+            rollout[name][:] = value
+        self.env_seconds = 0.0
 
         answers = [self._ask(policy, 0, share) for share, policy in self._shares]
         for t in range(steps):

@@ -32,8 +32,9 @@ def _trained_parts(model: Network) -> list[str]:
 
 
 class Learner:
-    def __init__(self, model: Network, settings: Settings) -> None:
+    def __init__(self, model: Network, settings: Settings, target: Network | None = None) -> None:
         self.model, self.settings, self.objective = model, settings, objective_for(model.spec)
+        self.target = target
         self.state = dict(self.objective.state)
         self._part_sizes, self._trained_parts = model.part_sizes(), _trained_parts(model)
         self._sampler: FrameSampler | None = None
@@ -80,17 +81,28 @@ class Learner:
     ) -> tuple[Tensors, Tensors]:
         """The heads at each step; and, with no gradient, for the observation after each step."""
         output = self.model(batch, frame_features)
-        following = {name: head[1:].detach().clone() for name, head in output.heads.items()}
-        if len(batch["final_observation"]):
-            for name, head in self._at_final_observations(batch, output).heads.items():
-                following[name][batch["truncated_at"].unbind()] = head[0]
-        return {name: head[:-1] for name, head in output.heads.items()}, following
+        heads = {name: head[:-1] for name, head in output.heads.items()}
+        following = _following(self.model, batch, output)
+        if self.target:
+            with torch.no_grad():  # from the recurrent state of acting, as in R2D2
+                delayed = _following(self.target, batch, self.target(batch))
+            following |= {f"target_{name}": head for name, head in delayed.items()}
+        if self.model.novelty:
+            errors = self.model.novelty(batch["observation"][1:].flatten(0, 1))
+            heads["prediction_error"] = errors.view_as(batch["reward"])
+        return heads, following
 
-    @torch.no_grad()
-    def _at_final_observations(self, batch: Tensors, output: Output) -> Output:
+
+@torch.no_grad()
+def _following(model: Network, batch: Tensors, output: Output) -> Tensors:
+    """The heads for the observation after each step: where it was truncated, the final one."""
+    following = {name: head[1:].clone() for name, head in output.heads.items()}
+    if len(batch["final_observation"]):
         at = batch["truncated_at"].unbind()
-        inputs = {k: torch.stack([each[k] for each in output.states])[at] for k in output.states[0]}
+        inputs = {name: states[at] for name, states in output.states.items()}
         inputs["observation"] = batch["final_observation"]
         inputs["previous_action"] = batch["action"][at]
         inputs["episode_start"] = torch.zeros_like(at[0], dtype=torch.bool)
-        return self.model.forward({name: value[None] for name, value in inputs.items()})
+        for name, head in model({k: x[None] for k, x in inputs.items()}).heads.items():
+            following[name][at] = head[0]
+    return following

@@ -49,6 +49,6 @@ class ModelPolicy:
             kept = {}
             if isinstance(encoder := self.model.encoder, FrameEncoder):
                 kept["frame_features"] = encoder.from_frames(inputs["observation"][0])
-            heads, (state,) = self.model(inputs, kept.get("frame_features"))
-            policy = self._objective.policy(heads, inputs.get("action_mask"))
-            return {"policy": policy[0], **state, **kept}
+            heads, states = self.model(inputs, kept.get("frame_features"))
+            outputs = {"policy": self._objective.policy(heads, inputs), **states}
+            return {name: output[0] for name, output in outputs.items()} | kept

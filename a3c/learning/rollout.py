@@ -3,12 +3,14 @@
 The same spec lays out GA3C's shared memory, and so the inputs of the CUDA graphs.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from a3c.arrays import Arrays
+from a3c.learning.objectives import objective_for
 from a3c.models.encoders.base import FrameEncoder
 from a3c.models.network import Network
 
@@ -33,7 +35,7 @@ class RolloutSpec:
     def of(cls, model: Network) -> "RolloutSpec":
         observations, actions = model.spec.observations, model.spec.actions
         observation = ArraySpec(observations.shape, observations.dtype)
-        space, mask = actions.space(), {"action_mask": ArraySpec((actions.outputs,), "bool")}
+        space, mask = actions.space(), ArraySpec((actions.outputs,), "bool")
         action = ArraySpec(space.shape or (), str(space.dtype))
         staged = isinstance(model.encoder, FrameEncoder)
         features = {"frame_features": ArraySpec((model.encoder.features_dim,), "float32")}
@@ -42,7 +44,8 @@ class RolloutSpec:
                 "observation": observation,  # after an episode's end, the next one's first
                 "previous_action": action,  # 0 where an episode starts
                 "episode_start": _FLAG,
-                **(mask if actions.masked else {}),
+                **({"action_mask": mask} if actions.masked else {}),
+                **dict.fromkeys(objective_for(model.spec).exploration_inputs, _NUMBER),
             },
             state={k: ArraySpec(shape, "float32") for k, shape in model.core.state_shapes.items()},
             decisions={"action": action, "log_prob": _NUMBER, **(features if staged else {})},
@@ -51,6 +54,7 @@ class RolloutSpec:
                 "terminated": _FLAG,  # on Atari, also when a life is lost
                 "truncated": _FLAG,
                 "final_observation": observation,  # written only where truncated
+                **({"final_action_mask": mask} if actions.masked else {}),  # likewise
             },
         )
 
@@ -73,3 +77,12 @@ def copy_rollout(source: Arrays, target: Arrays, first: int = 0) -> None:
     for name, array in source.items():
         used = source["truncated"] if name == "final_observation" else ...  # large, and mostly not
         target[name][:, envs][used] = array[used]
+
+
+def minibatches(rollout: Arrays, count: int, rng: np.random.Generator) -> Iterator[Arrays]:
+    """Each has a random share of the environments, with all their steps, as recurrence needs."""
+    if count == 1:
+        yield rollout
+        return
+    for envs in np.array_split(rng.permutation(rollout["reward"].shape[1]), count):
+        yield {name: array.take(envs, 1) for name, array in rollout.items()}

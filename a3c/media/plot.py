@@ -30,6 +30,7 @@ _HEALTH = {
     "staleness": "Staleness (updates)",
     "steps_per_second": "Steps per second",
 }
+_IN_Q_LEARNING = {"entropy": ("q_mean", "Mean Q-value"), "kl": ("epsilon", "Epsilon")}
 _LOGARITHMIC = ("value_loss", "grad_norm")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -157,10 +158,13 @@ def _draw_env(
 
 
 def _draw_health(figure: Any, grid: Any, groups: list[Group]) -> None:
+    panels = dict(_HEALTH)
+    if all(g.runs[0].settings.get("algorithm", "a3c") != "a3c" for g in groups):
+        panels = dict(_IN_Q_LEARNING.get(each[0], each) for each in _HEALTH.items())
     found = [
-        [curves.from_records(run.folder, "train", [*_HEALTH]) for run in g.runs] for g in groups
+        [curves.from_records(run.folder, "train", [*panels]) for run in g.runs] for g in groups
     ]
-    for index, (field, title) in enumerate(_HEALTH.items()):
+    for index, (field, title) in enumerate(panels.items()):
         axes = figure.add_subplot(grid[1 + index // 4, index % 4])
         _draw(
             axes,

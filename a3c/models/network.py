@@ -10,6 +10,7 @@ from a3c.models.encoders import make_encoder
 from a3c.models.encoders.base import FrameEncoder
 from a3c.models.flat import FlatModule
 from a3c.models.layers import CENTRING, GaussianHead, Linear, Tensors
+from a3c.models.novelty import Novelty
 from a3c.models.spec import ModelSpec
 
 _LARGEST_FOR_MUON = 1024  # of a matrix's shorter side, whose cube is Muon's cost
@@ -17,7 +18,7 @@ _LARGEST_FOR_MUON = 1024  # of a matrix's shorter side, whose cube is Muon's cos
 
 class Output(NamedTuple):
     heads: Tensors  # each is [T, B, outputs]
-    states: list[Tensors]  # the recurrent state after each of the T steps
+    states: Tensors  # the recurrent state after each step: each is [T, B, ...]
 
 
 class Network(FlatModule):
@@ -36,7 +37,21 @@ class Network(FlatModule):
         }
         for name, head in self.heads.items():
             self.add_module(name, head)
+        self.novelty = Novelty(spec.observations) if spec.curiosity else None
         self.flatten_parameters(device)
+
+    def initialise(self) -> None:
+        """Draw the initial weights of all but the heads, which the objective does."""
+        self.encoder.initialise()
+        self.core.initialise()
+        if self.novelty:
+            self.novelty.initialise()
+
+    def calibrate(self, observations: Tensor) -> None:
+        """Set any fixed normalisation from a sample of random play."""
+        self.encoder.calibrate(observations)
+        if self.novelty:
+            self.novelty.calibrate(observations)
 
     def forward(self, inputs: Tensors, frame_features: Tensor | None = None) -> Output:
         """Run T steps of B environments. `inputs` is named and shaped as a rollout is. With

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
+from a3c.errors import InputError
 from a3c.runs.records import Record
 from a3c.runtime.job import Job
 from a3c.runtime.shared import Shared
@@ -33,3 +34,12 @@ class Mode(Protocol):
 
     def worker_counts(self, cores: int, on_gpu: bool) -> list[int]:
         """Those that `doctor` should time."""
+
+
+def check_minibatches(settings: Settings, envs: int) -> None:
+    """The batch of an update holds so many `envs`."""
+    if settings.minibatches > envs:
+        raise InputError(
+            f"A minibatch holds whole environments, and --minibatches {settings.minibatches} is "
+            f"more than the {envs} in a batch. Lower it, or raise --envs-per-worker."
+        )

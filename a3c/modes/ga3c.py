@@ -15,7 +15,7 @@ from a3c.arrays import Array, Arrays
 from a3c.errors import InputError
 from a3c.learning.policy import ModelPolicy
 from a3c.learning.rollout import copy_rollout, zeros
-from a3c.modes.base import Process
+from a3c.modes.base import Process, check_minibatches
 from a3c.modes.slots import Client, Server, connect
 from a3c.modes.updater import Updater
 from a3c.modes.worker import Worker
@@ -101,8 +101,7 @@ def learn(shared: Shared, device: str, server: Server, link: Link) -> None:
                 copy_rollout(rollout, joined, first=len(worker_ids) * settings.envs_per_worker)
                 worker_ids.append(slots[oldest].item())
             server.release(slots[oldest], numbers[oldest])
-        batch = updater.with_scaled_rewards(joined, worker_ids)
-        for _ in range(settings.passes):
+        for batch in updater.batches(updater.with_scaled_rewards(joined, worker_ids)):
             updater.pull()
             if updater.compute_gradient(batch):
                 updater.step()
@@ -139,6 +138,7 @@ def check(settings: Settings) -> dict[str, str]:
         raise InputError(
             f"--mode ga3c takes at most {_MOST_WORKERS} workers. Raise --envs-per-worker."
         )
+    check_minibatches(settings, _rollouts_per_update(settings) * settings.envs_per_worker)
     found = {}
     if settings.distributed_step_size:
         found["step_sizes_unused"] = "--mode ga3c ignores --distributed-step-size, for --num-steps."

@@ -6,7 +6,7 @@ A3G is the same, with the workers' local models on GPUs.
 import functools
 
 from a3c.learning.policy import ModelPolicy
-from a3c.modes.base import Process
+from a3c.modes.base import Process, check_minibatches
 from a3c.modes.updater import Updater
 from a3c.modes.worker import Worker
 from a3c.runs.records import Record
@@ -27,9 +27,9 @@ def work(shared: Shared, index: int, device: str, cores: int, link: Link) -> Non
             updater.pull()  # copy the shared weights into the local model
             rollout = worker.collect()  # act for --num-steps steps
             if updater.accepts(rollout):
-                batch = updater.with_scaled_rewards(rollout, [index])
-                for repeat in range(settings.passes):
-                    if repeat or settings.pull_before_learning:
+                rollout = updater.with_scaled_rewards(rollout, [index])
+                for later, batch in enumerate(updater.batches(rollout)):
+                    if later or settings.pull_before_learning:
                         updater.pull()
                     if updater.compute_gradient(batch):  # of the loss, in the local model
                         updater.step()  # apply it to the shared weights, with no lock
@@ -52,6 +52,7 @@ def processes(settings: Settings, devices: list[str]) -> list[Process]:
 
 
 def check(settings: Settings) -> dict[str, str]:
+    check_minibatches(settings, settings.envs_per_worker)
     found = {}
     if "num_steps" in settings.typed and settings.distributed_step_size:
         found["num_steps_unused"] = "--distributed-step-size takes the place of --num-steps."

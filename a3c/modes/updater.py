@@ -1,7 +1,7 @@
 """The steps from a rollout to an update of the shared weights, for any process that learns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from a3c.errors import RunError
 from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, averaging_rate, new_moments
 from a3c.learning.returns import RewardScaler, transform_rewards
+from a3c.learning.rollout import minibatches
 from a3c.models.network import Network
 from a3c.runtime.job import Link
+from a3c.runtime.seeding import SeedStream
 from a3c.runtime.shared import Shared
 
 _MAX_BAD_ROLLOUTS = 50
@@ -22,7 +24,9 @@ class Updater:
         """`row` is this job's own in the counters."""
         self._shared, self._row, self._model, self._link = shared, row, model, link
         self._settings = settings = shared.settings
-        self._learner = Learner(model, settings)
+        target = None if shared.target_weights is None else shared.local_model(str(model.device))
+        self._learner = Learner(model, settings, target)
+        self._rng = shared.rng(SeedStream.MINIBATCHES, abs(row), link.restarts)
         self._learner.state = {name: float(x) for name, x in shared.objective_state.items()}
         self._scaler = RewardScaler(shared.return_moments.numpy(), settings.gamma)
         moments = shared.moments or new_moments(settings, len(shared.weights))
@@ -33,6 +37,8 @@ class Updater:
 
     def pull(self) -> None:
         self._version = self._shared.pull(self._model)
+        if self._learner.target and self._shared.target_weights is not None:
+            self._learner.target.copy_weights(self._shared.target_weights)
 
     def accepts(self, rollout: Arrays) -> bool:
         """False, with a warning, if the environment has returned a value that is not finite."""
@@ -53,6 +59,11 @@ class Updater:
             for worker, own_rewards, own_ends in zip(worker_ids, *shares, strict=True):
                 self._reward_scale = self._scaler.update(worker, own_rewards, own_ends)
         return rollout | {"reward": rewards * self._reward_scale}
+
+    def batches(self, rollout: Arrays) -> Iterator[Arrays]:
+        """One for each gradient step. By default that is the whole rollout, once."""
+        for _ in range(self._settings.passes):
+            yield from minibatches(rollout, self._settings.minibatches, self._rng)
 
     def compute_gradient(self, batch: Arrays) -> bool:
         """False, with a warning, if the gradient must not be used."""
@@ -76,6 +87,7 @@ class Updater:
         self._optimizer.step(shared.learning_rate(), count)
         rate = averaging_rate(self._settings, shared.counters.updates)
         shared.average_weights.lerp_(shared.weights, rate)
+        shared.refresh_target()
         self._own_updates += 1
         shared.counters.add(self._row, self._metrics | {"updates": 1})
         for name, value in self._learner.state.items():

@@ -5,11 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from a3c.arrays import Arrays
 from a3c.envs.batch import EnvBatch, Finished
 from a3c.envs.boundary import EnvError
 from a3c.errors import RunError
 from a3c.learning.collector import Collector
+from a3c.learning.objectives import objective_for
 from a3c.learning.policy import Policy
 from a3c.runtime import machine
 from a3c.runtime.environments import opened
@@ -29,6 +32,8 @@ class Worker:
         self.rng = shared.rng(SeedStream.WORKER, index, link.restarts)
         shared.seed_process(SeedStream.WORKER, index, link.restarts)
         self._factory = shared.env_factory()
+        self._factory.mirror = shared.settings.mirror
+        self._objective = objective_for(shared.spec)
         self._cap = math.inf if shared.time_limit else self._factory.config.fallback_cap
 
     @contextmanager
@@ -37,7 +42,9 @@ class Worker:
         shared, settings, link = self._shared, self._shared.settings, self._link
         arguments = (shared.counters, self._index, link, self._count_environment)
         with opened(self._factory, settings.envs_per_worker, *arguments) as envs:
-            batch = EnvBatch(envs, self.rng, settings.random_start_steps, link.check_stop)
+            batch = EnvBatch(
+                envs, self.rng, settings.random_start_steps, link.check_stop, settings.life_penalty
+            )
             limit = shared.time_limit or 0
             if limit > _LONG_EPISODE * length and not shared.spec.observations.atari:
                 batch.stagger(limit)
@@ -59,7 +66,10 @@ class Worker:
     def collect(self) -> Arrays:
         """The rollout is valid until the next one, which reuses its arrays."""
         self._began = time.perf_counter()
-        rollout = self._collector.collect(version=self._shared.counters.updates)
+        settings, counters = self._shared.settings, self._shared.counters
+        env_ids = self._index * settings.envs_per_worker + np.arange(settings.envs_per_worker)
+        exploration = self._objective.exploration(settings, counters.steps, env_ids)
+        rollout = self._collector.collect(version=counters.updates, **exploration)
         self._collected = time.perf_counter()
         return rollout
 

@@ -35,6 +35,7 @@ class Progress:
     episodes: int
     moments: dict[str, Tensors]  # the optimizer's, by kind and then by parameter
     objective_state: dict[str, float]
+    target_weights: Tensors  # by parameter; empty if there is no target network
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ class Console:
             rows["Training return"] = (
                 f"{formatting.figure(train['score'])} (recent episodes, sampled actions)"
             )
-            rows["Entropy"] = f"{formatting.figure(train['entropy'])}, lr {train['lr']:.2g}"
+            rows |= {k[0].upper() + k[1:]: v for k, v in formatting.policy_figures(train).items()}
+            rows["Learning rate"] = f"{train['lr']:.2g}"
             if train.get("success_rate") is not None:
                 rows["Success rate"] = f"{train['success_rate']:.1%} (recent training episodes)"
         if last:

@@ -37,7 +37,7 @@ _KEYS: dict[type, str] = {
     Checkpoint: "spec weights env preset step seconds return_moments observation_moments "
     "longest_episode sampled evaluation progress provisional",
     ModelSpec: "observations actions encoder encoder_kwargs core core_kwargs hidden_size "
-    "skip_connection state_independent_std objective heads",
+    "skip_connection state_independent_std algorithm curiosity heads",
     ObservationSpec: "parts dtype ignored space",
     Part: "kind shape path ranges",
     ActionSpec: "kind low high shape dtype masked",
@@ -46,7 +46,7 @@ _KEYS: dict[type, str] = {
     Crop: "crop1 crop2 dimension2",
     Player: "grey scenery",
     Evaluation: "score episodes truncated interval returns selection_returns success_rate",
-    Progress: "updates episodes moments objective_state",
+    Progress: "updates episodes moments objective_state target_weights",
 }
 
 
@@ -143,6 +143,7 @@ def _checked(saved: Checkpoint) -> Checkpoint:
     spec, env, moments = saved.spec, saved.env, saved.observation_moments
     try:
         parse({"preset": saved.preset, "core": spec.core, "hidden_size": spec.hidden_size})
+        parse({"algorithm": spec.algorithm, "memory_length": spec.core_kwargs.get("memory_length")})
         parse({"env": env.id, "env_kwargs": env.kwargs, "skip_rate": env.skip_rate})
         parse({"max_episode_length": env.max_episode_length, "wrapper": env.wrappers})
         choice("pair", *WITH_PLAYER, *YEARS).read(env.frames, "frames")

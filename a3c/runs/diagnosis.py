@@ -4,6 +4,7 @@ A live run and `doctor` feed the same records to the same rules, and so reach th
 To avoid false alarms, a rule must hold for several records in a row.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -32,7 +33,7 @@ class History:
             if self.baseline is None:
                 self.baseline = record["untrained_score"]
         elif record["kind"] == "train" and None not in (
-            record["entropy"],
+            record["grad_norm"],
             record["change_fraction"],
         ):
             # Only a record with both an update and a whole rollout has all that the rules read.
@@ -77,13 +78,19 @@ def no_reward(history: History) -> str | None:
         return (
             f"No reward yet after {steps:,} steps. That is normal in a game whose rewards are "
             "sparse, but there is nothing to learn from until the first one. It may take hours; "
-            "a higher --entropy-coef explores more."
+            f"{_to_explore(history)}."
         )
     return (
         f"Every reward in {steps:,} steps has been zero, so there is nothing to learn from. Check "
         "that the environment and its wrappers return the reward. If rewards are just rare, add "
         "some for progress, or start from an easier version of the task."
     )
+
+
+def _to_explore(history: History) -> str:
+    if "epsilon" in history.recent[-1]:
+        return "a larger --epsilon-steps explores for longer"
+    return "--curiosity 1 or a higher --entropy-coef explores more"
 
 
 def constant_observations(history: History) -> str | None:
@@ -117,18 +124,18 @@ def vanishing_gradients(history: History) -> str | None:
     explained = not history.rewarded or constant_observations(history)  # name the root cause only
     if not parts or explained or history.doing_well:
         return None
+    critic = " The critic also needs a --value-coef above 0." * ("critic" in parts)
     return (
         f"The gradient has vanished in the {' and the '.join(parts)}, where nothing is being "
         "learned. Units die or saturate when --lr is too high or rewards are huge: lower --lr, "
-        "and keep --reward-scaling on. The critic also needs a --value-coef above 0."
+        f"and keep --reward-scaling on.{critic}"
     )
 
 
 def policy_collapse(history: History) -> str | None:
     def collapsed(record: Record) -> bool:
-        low_entropy = (
-            continuous or record["entropy"] < 0.05
-        )  # noise beyond the bounds changes nothing
+        # Noise beyond an action's bounds changes nothing. An epsilon-greedy policy cannot collapse.
+        low_entropy = continuous or record.get("entropy", math.inf) < 0.05
         return bool(record["top_action_fraction"] > 0.98 and low_entropy)
 
     continuous = history.start.get("continuous")

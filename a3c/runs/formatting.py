@@ -78,6 +78,12 @@ def starting(record: Record) -> str | None:
     return "collecting the first rollout"
 
 
+def policy_figures(record: Record) -> dict[str, str]:
+    """What a `train` record says of the policy, by name. That depends on the algorithm."""
+    names = {"entropy": "entropy", "q_mean": "mean Q-value", "epsilon": "epsilon"}
+    return {name: figure(record[key]) for key, name in names.items() if key in record}
+
+
 def train_line(record: Record) -> str:
     if text := starting(record):
         return f"{clock(record['time'])}  {text}"
@@ -85,7 +91,7 @@ def train_line(record: Record) -> str:
         f"{clock(record['time'])}  step {record['step']:,}  "
         f"{record['steps_per_second']:,.0f} steps/s{by_machine(record)}  "
         f"training return {figure(record['score'])}{success(record)}  "
-        f"entropy {figure(record['entropy'])}  lr {record['lr']:.2g}"
+        f"{'  '.join(f'{k} {v}' for k, v in policy_figures(record).items())}  lr {record['lr']:.2g}"
     )
 
 
@@ -139,7 +145,9 @@ def notice(record: Record) -> str | None:
             f"{count(record['envs_per_worker'], 'environment')} "
             f"{'with a predictor and a learner ' if record.get('mode') == 'ga3c' else ''}"
             f"on {', '.join(record['devices'])}, "
-            f"encoder {record['encoder']}, {record['parameters']:,} parameters, "
+            f"algorithm {record['algorithm']}, "
+            f"{f'size {size}' if (size := record['size']) else 'encoder ' + record['encoder']}, "
+            f"{record['parameters']:,} parameters, "
             f"seed {record['seed']}",
             record["machines"] > 1 and f"This is machine 0 of {record['machines']}",
             (line := reference_line(record)) and f"Reference: {line}",

@@ -64,7 +64,9 @@ def grouped(runs: Sequence[Run], ignoring: Sequence[str] = ()) -> list[Group]:
     # it tells groups apart that the settings before it did not.
     names: list[str] = []
     kinds = 1
-    for name in dict.fromkeys(["preset", "mode", "workers", *(k for own in every for k in own)]):
+    for name in dict.fromkeys(
+        ["preset", "mode", "workers", "algorithm", "size", *(k for own in every for k in own)]
+    ):
         distinct = len({repr([own.get(k) for k in (*names, name)]) for own in every})
         if distinct > kinds:
             names, kinds = [*names, name], distinct

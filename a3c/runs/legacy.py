@@ -42,7 +42,8 @@ def convert(content: Tensors) -> tuple[ModelSpec, Tensors]:
         hidden_size=hidden_size,
         skip_connection=False,
         state_independent_std=False,
-        objective="actor-critic",
+        algorithm="a3c",
+        curiosity=False,
         heads={"actor": actions, "critic": 1},
     )
     # Our matrices are stored inputs first.

@@ -36,7 +36,8 @@ def _from_format_1(old: Content) -> Content:
             "sticky_serve": bool(atari and atari.sticky),
         },
         "evaluation": evaluation and evaluation | no_returns | {"episodes": evaluation["games"]},
-        "progress": progress and progress | {"episodes": progress["games"], "objective_state": {}},
+        "progress": progress
+        and progress | {"episodes": progress["games"], "objective_state": {}, "target_weights": {}},
         "provisional": old["stand_in"],
         "observation_moments": None if atari else _observation_moments(old),
         "sampled": None,
@@ -61,7 +62,8 @@ def _spec(old: Content, weights: Content, atari: bool) -> Content:
         "core_kwargs": {"hidden_bias": True} if "core.from_hidden.bias" in weights else {},
         "skip_connection": len(weights["critic.weight"]) > old["hidden_size"],
         "state_independent_std": False,
-        "objective": "actor-critic",
+        "algorithm": "a3c",
+        "curiosity": False,
         "heads": {name: len(weights[f"{name}.bias"]) for name in ("actor", "critic")},
     }
 

@@ -13,6 +13,7 @@ _EPISODES_PER_SCORE = 20  # a record's score is the mean of at least so many epi
 # A rise counts if it is beyond so many standard errors, and beyond this share of the gain so far.
 _STANDARD_ERRORS, _LEAST_SHARE = 2.0, 0.03
 _ENTROPY_RISE = 0.1  # in nats
+_HIGH_EPSILON = 0.3  # the final values have a mean of 0.19
 
 
 class Quarter(NamedTuple):
@@ -22,8 +23,9 @@ class Quarter(NamedTuple):
     score: float
     error: float  # the standard error of `score`
     deviation: float  # the standard deviation of the episodes' returns
-    entropy: float
     episode_length: float
+    entropy: float  # 0 in Q-learning and Sarsa
+    epsilon: float  # 0 in A3C
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Curve:
     _episodes: int = 0
 
     def add(self, record: Record) -> None:
-        if None in (record["score_error"], record["entropy"]):
+        if None in (record["score_error"], record["grad_norm"]):
             return
         while self.records and self.records[-1]["step"] >= record["step"]:
             self.records.pop()  # --resume has gone back to an earlier save
@@ -62,8 +64,8 @@ def _quarter(records: list[Record]) -> Quarter:
     episodes = records[-1]["games"] - records[0]["games"]
     independent = min(len(records), 1 + episodes / _EPISODES_PER_SCORE)
     score, error, *others = (
-        fmean(record[name] for record in records)
-        for name in ("score", "score_error", "deviation", "entropy", "episode_length")
+        fmean(record.get(name, 0) for record in records)
+        for name in ("score", "score_error", "deviation", "episode_length", "entropy", "epsilon")
     )
     return Quarter(records[0]["step"], score, error / math.sqrt(independent), *others)
 
@@ -103,6 +105,13 @@ def advice_for_a_plateau(quarters: list[Quarter], episode_cap: int) -> str:
             "better than another. Give exploration longer, with "
             f"--max-episode-length {10 * episode_cap}."
         )
+    if last.epsilon > _HIGH_EPSILON:
+        return (
+            f"epsilon is still {figure(last.epsilon)}, so many training actions are random. Judge "
+            "by the evaluation, or lower --epsilon-steps."
+        )
+    if last.epsilon:
+        return "the Q-values learn slowly from a sparse or late reward. Try --algorithm a3c."
     if last.entropy > (lowest := min(quarter.entropy for quarter in quarters)) + _ENTROPY_RISE:
         return (
             f"the entropy has risen from {figure(lowest)} to {figure(last.entropy)}, so the policy "

@@ -18,6 +18,7 @@ class SeedStream(enum.IntEnum):
     EVAL_COMMAND = 3
     PREDICTOR = 4
     GLOBAL_GENERATORS = 5
+    MINIBATCHES = 6
 
     def rng(self, seed: int, *identity: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, *identity)))

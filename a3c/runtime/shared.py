@@ -38,7 +38,12 @@ class Shared:
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
         moments = new_moments(settings, len(self.weights)) if settings.shared_optimizer else {}
         self.moments = {name: moment.share_memory_() for name, moment in moments.items()}
-        state = objective_for(self.spec).state
+        objective = objective_for(self.spec)
+        self.target_weights = self.weights.clone() if objective.has_target_network else None
+        if self.target_weights is not None:
+            self.target_weights.share_memory_()
+        self._target_copied_at = _shared(start.step)
+        state = objective.state
         state |= start.progress.objective_state if start.progress else {}
         self.objective_state = {name: _shared(value) for name, value in state.items()}
 
@@ -65,6 +70,9 @@ class Shared:
             for kind in self.moments.keys() & done.moments.keys():
                 for name, view in model.unflatten(self.moments[kind]).items():
                     view.copy_(done.moments[kind][name])
+            if self.target_weights is not None:
+                for name, view in model.unflatten(self.target_weights).items():
+                    view.copy_(done.target_weights[name])
 
     @property
     def seconds(self) -> float:
@@ -116,6 +124,13 @@ class Shared:
         model.copy_weights(self.weights)
         return updates
 
+    def refresh_target(self) -> None:
+        """Copy the weights into the target network, once in every --target-update steps."""
+        steps, period = self.counters.steps, self.settings.target_update
+        if self.target_weights is not None and steps // period > self._target_copied_at // period:
+            self._target_copied_at.fill_(steps)
+            self.target_weights.copy_(self.weights)
+
     def snapshot(self, model: Network, env: EnvConfig) -> Checkpoint:
         """The policy to evaluate. `model` is a local one, and is overwritten."""
         model.copy_weights(self.average_weights)
@@ -140,6 +155,7 @@ class Shared:
             int(self.counters.totals()["episodes"]),
             {name: model.unflatten(flat.clone()) for name, flat in self.moments.items()},
             {name: float(x) for name, x in self.objective_state.items() if math.isfinite(x)},
+            {} if self.target_weights is None else model.unflatten(self.target_weights.clone()),
         )
         self.pull(model)
         return replace(self._checkpoint(model, env), progress=progress)

@@ -42,7 +42,7 @@ TOPICS = {
     "env": "Environment",
     "mode": "Processes and devices",
     "preset": "Network",
-    "num_steps": "Rollouts and loss",
+    "algorithm": "Rollouts and loss",
     "optimizer": "Optimizer",
     "max_steps": "Stopping and evaluation",
     "run_name": "Files and output",
@@ -68,6 +68,10 @@ class Settings:
     skip_rate: int = _set(4, whole(1, 100), "", "Frames per step, for NoFrameskip ids.")
     max_episode_length: int | None = _set(
         None, whole(1, 10**9), "-mel", "Truncate episodes at this length, not at the id's limit."
+    )
+    mirror: bool = _set(False, BOOL, "", "Atari: flip half of the training episodes left to right.")
+    life_penalty: float = _set(
+        0.0, number(0, 1e9), "", "Atari: points that training subtracts for each lost life."
     )
     seed: int = _set(1, whole(0, 2**32 - 1), "-s", "Seeds the weights, episodes and actions.")
     preprocessing: str = _set(
@@ -104,7 +108,10 @@ class Settings:
         "Your own nn.Module, from observations to features; or patches, for Atari with no view.",
     )
     encoder_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, "", "Arguments for --encoder.")
-    core: str = _set("lstm", choice("lstm", "feedforward"), "", "The layer after the encoder.")
+    core: str = _set(
+        "lstm", choice("lstm", "feedforward", "transformer"), "", "The layer after the encoder."
+    )
+    memory_length: int = _set(128, whole(1, 2048), "", "Steps that the transformer attends to.")
     core_kwargs: dict[str, Any] | None = _set(None, JSON_OBJECT, None, "Arguments for the core.")
     hidden_size: int = _set(128, whole(1, 4096), "-hs", "Width of the core.")
     skip_connection: bool = _set(True, BOOL, None, "The heads see the encoder's features too.")
@@ -118,12 +125,19 @@ class Settings:
         "orthogonal", choice("orthogonal", "columns"), None, "How the heads are initialised."
     )
 
+    algorithm: str = _set(
+        "a3c",
+        choice("a3c", "n-step-q", "one-step-q", "sarsa"),
+        "",
+        "One of the four methods of Mnih et al. (2016).",
+    )
     num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps per environment in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths, assigned to workers round-robin."
     )
     min_batch: int = _set(640, whole(1, 10**7), "", "In ga3c, the fewest steps in an update.")
-    passes: int = _set(1, whole(1, 100), "", "Gradient steps on each rollout.")
+    passes: int = _set(1, whole(1, 100), "", "Passes over each rollout: PPO's epochs.")
+    minibatches: int = _set(1, whole(1, 1024), "", "Gradient steps in each pass.")
     gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
     tau: float = _set(0.6, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
     critic_tau: float | None = _set(
@@ -147,8 +161,14 @@ class Settings:
     reward_scaling: bool = _set(
         True, BOOL, "", "Scale rewards by the standard deviation of discounted returns."
     )
-    objective: str = _set(
-        "actor-critic", choice("actor-critic"), None, "The heads, the exploration and the loss."
+    curiosity: float = _set(
+        0.0, number(0, 1e6), "", "Weight of an intrinsic reward for novel observations; try 1."
+    )
+    epsilon_steps: int = _set(
+        250_000, whole(1, 10**15), "", "In Q-learning and Sarsa, steps over which epsilon falls."
+    )
+    target_update: int = _set(
+        5_000, whole(1, 10**15), "", "In those, steps between updates of the target network."
     )
     pull_before_learning: bool = _set(
         True, BOOL, None, "Take the gradient at the newest weights, not at those that acted."
@@ -235,6 +255,11 @@ class Settings:
             raise InputError(f"--lr-schedule {self.lr_schedule} needs --max-steps to end at.")
         if self.amsgrad and self.optimizer != "Adam":
             raise InputError("--amsgrad is a form of Adam: drop it, or --optimizer RMSprop.")
+        if self.curiosity and self.algorithm != "a3c":
+            raise InputError(
+                f"--curiosity adds to the actor's advantage, and {self.algorithm} has no actor. "
+                "Drop it, or --algorithm."
+            )
 
     @property
     def values(self) -> dict[str, Any]:
@@ -255,6 +280,7 @@ SB3_NAMES = {
     **{"n_envs": "envs_per_worker", "n_epochs": "passes", "gae_lambda": "tau"},
     **{"ent_coef": "entropy_coef", "vf_coef": "value_coef", "device": "gpu_ids"},
     **{"policy_kwargs": "encoder", "wrapper_kwargs": "wrapper", "deterministic": "sample"},
+    **{"target_update_interval": "target_update", "exploration_fraction": "epsilon_steps"},
 }
 
 

@@ -44,7 +44,13 @@ SIZES: dict[str, dict[str, Any]] = {
     "medium": {"encoder": "colour_view", **_WIDE},
     "large": {"encoder": "residual", **_WIDE},
 }
-_OUTSIDE_ATARI = {"encoder": "mixed", "rewards": "raw", "random_start_steps": 0}
+_OUTSIDE_ATARI = {
+    "encoder": "mixed",
+    "rewards": "raw",
+    "random_start_steps": 0,
+    "epsilon_steps": 50_000,
+    "target_update": 1_000,
+}
 # With a reward at every step, the critic's gradient would be far larger than the actor's.
 _FAST_OUTSIDE_ATARI = {
     "num_steps": 16,
@@ -60,13 +66,18 @@ _CONTINUOUS = {
     "entropy_coef": 0.0,
     "value_coef": 1.0,
 }
+# For Q-learning and Sarsa. An n-step return is of the actions that were taken, random ones too, so
+# rollouts are short.
+_VALUE_BASED = {"num_steps": 8, "min_batch": 160}
 # Muon's cost grows with the cube of the width, and soon exceeds that of the gradient.
 _WIDEST_FOR_MUON = 256
 
 # The settings whose defaults follow from others, and those others.
-DERIVED = frozenset({*_CLASSIC, "adam_beta1", "passes", "frame_share", "max_episode_length"})
+DERIVED = frozenset(
+    {*_CLASSIC, "adam_beta1", "passes", "frame_share", *_OUTSIDE_ATARI, "max_episode_length"}
+)
 DERIVED_FROM = frozenset(
-    {"env", "preset", "mode", "workers", "gpu_ids", "passes"}
+    {"env", "preset", "mode", "workers", "gpu_ids", "algorithm", "passes", "minibatches"}
     | {"size", "encoder", "core", "hidden_size", "orthogonal_steps", "state_independent_std"}
 )
 
@@ -78,6 +89,11 @@ class Context(NamedTuple):
     cores: int
     gpu: bool = False
     central: bool = False  # one process acts for all workers, and one learns for them
+
+
+def size_of(encoder: str) -> str | None:
+    """None unless it is one of the default Atari encoders."""
+    return next((size for size, own in SIZES.items() if own["encoder"] == encoder), None)
 
 
 def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
@@ -115,8 +131,10 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         )
         if muon:  # with more workers, a higher one takes the policy far from the one that acted
             found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
+    if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
+        found |= _VALUE_BASED | {"lr": found["lr"] / 2}
     # The features that acting recorded are out of date in a second pass. A GPU has time to spare.
-    if atari and not gpu and given.get("passes", 1) == 1:
+    if atari and not gpu and given.get("passes", 1) == given.get("minibatches", 1) == 1:
         found["frame_share"] = 0.5
     size = SIZES[given.get("size", Settings.size)]
     with_view = atari and given.get("encoder", size["encoder"]) == size["encoder"]

@@ -71,10 +71,10 @@ class ClassicAtariEnv(AtariEnv):
         super().__init__(config, crop, render)
         self.frames = ClassicFrames(self.ale, crop, stats, year, pooled=not config.own_skip)
         self._starts_with_noops = not config.own_skip
-        self._serve_actions = self._serve_actions and self._actions[1:3]
+        self._serve_actions = self._serve_actions and self.actions[1:3]
         if six:  # Breakout had six actions until May 2017
-            self._actions += [Action.RIGHTFIRE, Action.LEFTFIRE]
-        self.observation_space, self.action_space = self.frames.space, Discrete(len(self._actions))
+            self.actions += [Action.RIGHTFIRE, Action.LEFTFIRE]
+        self.observation_space, self.action_space = self.frames.space, Discrete(len(self.actions))
 
     def _press_frames(self) -> int:
         return self._skip()

@@ -77,17 +77,17 @@ class AtariEnv(gym.Env[Array, Any]):
         steps_per_second = _FRAMES_PER_SECOND / statistics.fmean(config.skips)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": steps_per_second}
         self._earlier_screen = self.ale.getScreenRGB() if render else None
-        self._actions = list(
+        self.actions = list(
             self.ale.getLegalActionSet()
             if config.full_action_space
             else self.ale.getMinimalActionSet()
         )
         self.frames = FramePair(self.ale, crop)
         waits = config.always_fires or config.game in _WAIT_FOR_FIRE
-        self._serve_actions = [Action.FIRE] if waits and Action.FIRE in self._actions else []
+        self._serve_actions = [Action.FIRE] if waits and Action.FIRE in self.actions else []
         self._just_loaded = self._starts_with_noops = True
         self.observation_space = self.frames.space
-        self.action_space = gym.spaces.Discrete(len(self._actions))
+        self.action_space = gym.spaces.Discrete(len(self.actions))
         self._lives = 0
         self._pressed = Action.NOOP
         self._reward = 0.0  # since the last step, including any earned during a reset or a serve
@@ -109,14 +109,14 @@ class AtariEnv(gym.Env[Array, Any]):
         return self.frames.observe(first=True), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        self._hold(self._actions[action], self._skip())
-        life_lost = self.ale.lives() < self._lives and not self.ale.game_over()
-        if life_lost:
+        self._hold(self.actions[action], self._skip())
+        life_lost = self.ale.lives() < self._lives
+        if plays_on := life_lost and not self.ale.game_over():
             self._hold(Action.NOOP, self._press_frames())
             self._serve()
         self._lives = self.ale.lives()
         reward, self._reward = self._reward, 0.0
-        observation = self.frames.observe(first=life_lost)
+        observation = self.frames.observe(first=plays_on)
         return observation, reward, self.ale.game_over(), False, {"life_lost": life_lost}
 
     def render(self) -> Any:

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from a3c.arrays import Array
 from a3c.envs.actions import ActionSpec
+from a3c.learning.objectives.base import Objective, value_loss
 from a3c.learning.returns import gae
 from a3c.models.distributions import Rng, distribution_for
 from a3c.models.layers import Linear, Tensors, orthogonal
@@ -17,11 +18,11 @@ _RMS_DECAY, _RMS_FLOOR = 0.98, 0.02
 _FEWEST_TO_CENTRE = 16  # with fewer advantages, subtracting their mean removes too much signal
 
 
-class ActorCritic:
+class ActorCritic(Objective):
     def __init__(self, actions: ActionSpec) -> None:
         self._distribution = distribution_for(actions)
         self.heads = {"actor": self._distribution.outputs, "critic": 1}
-        self.metrics: tuple[str, ...] = (
+        self.metrics = (
             *("policy_loss", "value_loss", "entropy", "value_mean", "clip_fraction", "kl"),
             *("return_variance", "error_variance"),
         )
@@ -34,11 +35,14 @@ class ActorCritic:
             else:
                 orthogonal(weight, 0.01)
 
-    def policy(self, heads: Tensors, action_mask: Tensor | None) -> Tensor:
+    def policy(self, heads: Tensors, inputs: Tensors) -> Tensor:
         logits = heads["actor"]
-        if action_mask is not None:  # not minus infinity, which would make the entropy NaN
-            logits = logits.masked_fill(~action_mask[: len(logits)], -1e9)
+        if "action_mask" in inputs:  # not minus infinity, which would make the entropy NaN
+            logits = logits.masked_fill(~inputs["action_mask"][: len(logits)], -1e9)
         return self._distribution.parameters(logits)
+
+    def value(self, heads: Tensors, inputs: Tensors) -> Tensor:
+        return heads["critic"].squeeze(2)
 
     def sample(self, policy: Array, rng: Rng) -> tuple[Array, Array]:
         return self._distribution.sample(policy, rng)
@@ -54,10 +58,10 @@ class ActorCritic:
         A is the advantage, R the critic's target and H the policy's entropy. Where the weights have
         not changed since acting, r is 1, and the first term's gradient is A3C's: -A grad log pi.
         """
-        values = heads["critic"].squeeze(2)
+        values = self.value(heads, batch)
         advantages, returns, square = targets(batch, values, next_heads["critic"], settings)
 
-        policy = self.policy(heads, batch.get("action_mask"))
+        policy = self.policy(heads, batch)
         log_probs, entropies = self._distribution.evaluate(policy, batch["action"])
         entropy = entropies.mean()
         # This form has the gradient of the first term: r A grad log pi, or 0 where it is clipped.
@@ -66,28 +70,17 @@ class ActorCritic:
         clipped = (ratio - 1) * advantages.sign() > settings.clip_range
         policy_loss = -(log_probs * advantages * ratio.masked_fill(clipped, 0)).mean()
 
-        if settings.value_loss == "huber":
-            value_loss = F.huber_loss(values, returns)
-        else:
-            value_loss = 0.5 * F.mse_loss(values, returns)
-
-        loss = policy_loss - settings.entropy_coef * entropy + settings.value_coef * value_loss
+        critic_loss, critic_metrics = value_loss(values, returns, settings)
+        loss = policy_loss - settings.entropy_coef * entropy + settings.value_coef * critic_loss
         return loss * len(values) if settings.sum_over_time else loss, {
             "policy_loss": policy_loss,
-            "value_loss": value_loss,
             "entropy": entropy,
             "value_mean": values.mean(),
-            "return_variance": returns.var(correction=0),
-            "error_variance": (returns - values).var(correction=0),
+            **critic_metrics,
             "clip_fraction": clipped.float().mean(),
             "kl": (ratio - 1 - log_ratio).mean(),
             "advantage_square": square,
         }
-
-    def summarise(self, means: dict[str, float | None]) -> dict[str, float | None]:
-        error, total = means.pop("error_variance"), means.pop("return_variance")
-        explained = 1 - error / total if total and error is not None else None
-        return means | {"explained_variance": explained}
 
 
 @torch.no_grad()
@@ -101,6 +94,7 @@ def targets(
     advantages = gae(*arguments, settings.tau)
     critic_tau = settings.critic_tau
     returns = values + (advantages if critic_tau is None else gae(*arguments, critic_tau))
+    advantages = advantages + batch.get("intrinsic_advantage", 0)  # with --curiosity
     centred = advantages - advantages.mean() if values.numel() >= _FEWEST_TO_CENTRE else advantages
     # A running RMS, because a rollout's own would amplify the noise in one with no rewards.
     square, before = centred.square().mean(), batch["advantage_square"]

@@ -5,6 +5,11 @@ from collections.abc import Callable
 from a3c.models.cores.base import Core
 from a3c.models.cores.feedforward import FeedForwardCore
 from a3c.models.cores.lstm import LSTMCore
+from a3c.models.cores.transformer import TransformerCore
 
 # Each is made as Core(inputs, hidden_size, **core_kwargs).
-CORES: dict[str, Callable[..., Core]] = {"lstm": LSTMCore, "feedforward": FeedForwardCore}
+CORES: dict[str, Callable[..., Core]] = {
+    "lstm": LSTMCore,
+    "feedforward": FeedForwardCore,
+    "transformer": TransformerCore,
+}

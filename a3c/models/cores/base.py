@@ -11,7 +11,7 @@ class Core(nn.Module):
     def initialise(self) -> None:
         raise NotImplementedError
 
-    def forward(self, x: Tensor, starts: Tensor, state: Tensors) -> tuple[Tensor, list[Tensors]]:
-        """From features [T, B, F] to outputs [T, B, H] and the state after each step. The state
-        is reset wherever `starts` [T, B] is true."""
+    def forward(self, x: Tensor, starts: Tensor, state: Tensors) -> tuple[Tensor, Tensors]:
+        """From features [T, B, F] to outputs [T, B, H] and the state after each step, each
+        [T, B, ...]. The state is reset wherever `starts` [T, B] is true."""
         raise NotImplementedError

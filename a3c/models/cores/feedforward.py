@@ -14,5 +14,5 @@ class FeedForwardCore(Core):
     def initialise(self) -> None:
         orthogonal(self.layer.weight, RELU_GAIN)
 
-    def forward(self, x: Tensor, starts: Tensor, state: Tensors) -> tuple[Tensor, list[Tensors]]:
-        return self.layer(x.flatten(0, 1)).relu().view(*starts.shape, -1), [state] * len(x)
+    def forward(self, x: Tensor, starts: Tensor, state: Tensors) -> tuple[Tensor, Tensors]:
+        return self.layer(x.flatten(0, 1)).relu().view(*starts.shape, -1), {}

@@ -27,7 +27,7 @@ class LSTMCore(Core):
         assert self.from_input.bias is not None
         self.from_input.bias.view(4, -1)[1] = 1  # the forget gate
 
-    def forward(self, x: Tensor, starts: Tensor, state: Tensors) -> tuple[Tensor, list[Tensors]]:
+    def forward(self, x: Tensor, starts: Tensor, state: Tensors) -> tuple[Tensor, Tensors]:
         # Only the recurrent half of the work has to wait for the step before.
         gates = self.from_input(x.flatten(0, 1)).view(*starts.shape, -1)
         if self.from_hidden.bias is not None:
@@ -36,15 +36,17 @@ class LSTMCore(Core):
         previous: list[Tensor] = []
         if torch.is_grad_enabled():
             gates = _RecurrentWeightGradient.apply(gates, weight, previous)  # type: ignore[no-untyped-call]
-        states = []
+        hiddens, cells = [], []
         for from_input, start in zip(gates.unbind(), starts.unsqueeze(2).unbind(), strict=True):
             hidden, cell = hidden.masked_fill(start, 0), cell.masked_fill(start, 0)
             previous.append(hidden.detach())
             i, f, g, o = torch.addmm(from_input, hidden, weight.detach()).chunk(4, 1)
             cell = torch.addcmul(f.sigmoid() * cell, i.sigmoid(), g.tanh())
             hidden = o.sigmoid() * cell.tanh()
-            states.append({"hidden": hidden, "cell": cell})
-        return torch.stack([each["hidden"] for each in states]), states
+            hiddens.append(hidden)
+            cells.append(cell)
+        outputs = torch.stack(hiddens)
+        return outputs, {"hidden": outputs, "cell": torch.stack(cells)}
 
 
 class _RecurrentWeightGradient(torch.autograd.Function):

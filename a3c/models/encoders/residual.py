@@ -55,7 +55,7 @@ class ResidualEncoder(ColourViewEncoder):
         rows, columns = (each // _STRIDE for each in player_position(observations))
         cells = self.map_cells(features.permute(0, 3, 1, 2), rows, columns)
         from_map = self.from_map(F.layer_norm(cells, cells.shape[1:]))
-        return super().from_frames(observations) + from_map
+        return super().from_frames(observations).add(from_map)
 
 
 class _NormalisedReLU(nn.Module):
@@ -63,10 +63,11 @@ class _NormalisedReLU(nn.Module):
         return F.layer_norm(x, x.shape[1:]).relu()
 
 
-class _Block(nn.Sequential):
+class _Block(nn.Module):
     def __init__(self, channels: int) -> None:
+        super().__init__()
         first, second = (Convolution(channels, channels, size=3, stride=1, pad=1) for _ in range(2))
-        super().__init__(_NormalisedReLU(), first, nn.ReLU(), second)
+        self.layers = nn.Sequential(_NormalisedReLU(), first, nn.ReLU(), second)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.add(super().forward(x), alpha=0.5)
+        return x.add(self.layers(x), alpha=0.5)

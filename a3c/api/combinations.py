@@ -1,0 +1,45 @@
+"""Settings that are valid alone, but cannot act together with the others or on this model."""
+
+from a3c.errors import InputError
+from a3c.runs.checkpoint import Checkpoint
+from a3c.settings import Settings, flag
+from a3c.settings.presets import size_of
+
+_ACTOR_CRITIC_ONLY = ("tau", "critic_tau", "clip_range", "entropy_coef", "value_coef")
+_VALUE_BASED_ONLY = ("epsilon_steps", "target_update")
+
+
+def refuse_what_cannot_apply(settings: Settings, model: Checkpoint) -> None:
+    for name in ("mirror", "life_penalty"):
+        if getattr(settings, name) and not model.env.atari:
+            raise InputError(
+                f"{flag(name)} is for Atari, and {model.env.id} is not an Atari game. Drop it, or "
+                "make that change in a --wrapper."
+            )
+    if settings.curiosity and not model.spec.curiosity:
+        raise InputError(
+            "--curiosity needs networks that this model was made without. Drop it, or start afresh."
+        )
+    if settings.size not in (Settings.size, size_of(model.spec.encoder)):
+        raise InputError(
+            f"--size {settings.size} is of the default Atari network, and this run has the encoder "
+            f"{model.spec.encoder}. For more capacity, raise --hidden-size."
+        )
+
+
+def unused_flags(settings: Settings) -> dict[str, str]:
+    """Warnings, by code."""
+    actor_critic = settings.algorithm == "a3c"
+    needs = {
+        "orthogonal_steps": settings.orthogonal_steps
+        and settings.optimizer != "Adam"
+        and "--optimizer Adam",
+        "memory_length": settings.core != "transformer" and "--core transformer",
+        **dict.fromkeys(_ACTOR_CRITIC_ONLY, not actor_critic and "--algorithm a3c"),
+        **dict.fromkeys(_VALUE_BASED_ONLY, actor_critic and "Q-learning or Sarsa as --algorithm"),
+    }
+    return {
+        f"{name}_unused": f"{flag(name)} acts only with {needed}."
+        for name, needed in needs.items()
+        if needed and name in settings.typed
+    }
