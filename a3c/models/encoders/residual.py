@@ -40,22 +40,22 @@ class ResidualEncoder(ColourViewEncoder):
         )
         self.map_cells = Cells(10, (1, 8))
         inputs = 32 * self.map_cells.count
-        self.from_map = Linear(inputs, self.features_dim, bias=False, centring=CENTRING)
+        self.from_residual = Linear(inputs, self.features_dim, bias=False, centring=CENTRING)
 
     def initialise(self) -> None:
         super().initialise()
         for layer in self.residual.modules():
             if isinstance(layer, Convolution):
                 orthogonal(layer.weight, RELU_GAIN)
-        orthogonal(self.from_map.weight, 1)
+        orthogonal(self.from_residual.weight, 1)
 
     def from_frames(self, observations: Tensor) -> Tensor:
         images = torch.cat([observations[:, :-1] - self.background, observations[:, -1:]], 1)
         features = self.residual(images.div_(_CONTRAST).permute(0, 2, 3, 1).contiguous())
         rows, columns = (each // _STRIDE for each in player_position(observations))
         cells = self.map_cells(features.permute(0, 3, 1, 2), rows, columns)
-        from_map = self.from_map(F.layer_norm(cells, cells.shape[1:]))
-        return super().from_frames(observations).add(from_map)
+        from_residual = self.from_residual(F.layer_norm(cells, cells.shape[1:]))
+        return super().from_frames(observations).add(from_residual)
 
 
 class _NormalisedReLU(nn.Module):
