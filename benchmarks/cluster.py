@@ -18,7 +18,7 @@ import lan
 import options
 import psutil
 from time_to_score import times_to
-from trial import Trial, ceiling, trainer_flags
+from trial import Trial, ceiling, keep_best_models, trainer_flags
 
 
 def run(count: int, env: str, seed: int, flags: Sequence[str], root: Path) -> tuple[Trial, float]:
@@ -28,6 +28,7 @@ def run(count: int, env: str, seed: int, flags: Sequence[str], root: Path) -> tu
     with lan.nodes(count, root / f"nodes-{seed}") as nodes:
         launched = time.time()
         agents = [node.torchrun(words, core=cores[node.rank % len(cores)]) for node in nodes]
+        keep_best_models(agents[0], folder)
         if any(agent.wait() for agent in agents):
             raise click.ClickException("\n".join(node.output() for node in nodes))
         sent = nodes[-1].bytes_sent()
@@ -49,7 +50,7 @@ def main(
     if reason := lan.why_not():
         raise click.ClickException(reason)
     with tempfile.TemporaryDirectory() as scratch:
-        root, flags = (keep or Path(scratch)).absolute(), ("--keep-every", "10s", *flags)
+        root = (keep or Path(scratch)).absolute()
         runs = [run(nodes, env, seed, flags, root) for seed in seeds]
         results = times_to(score, [trial for trial, _ in runs])
         for (_, traffic), result in zip(runs, results, strict=True):

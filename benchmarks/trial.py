@@ -36,9 +36,7 @@ class Trial:
         before = ceiling(env)
         launched = time.time()
         with subprocess.Popen(words, stdout=subprocess.DEVNULL) as trainer:
-            while trainer.poll() is None:
-                time.sleep(0.2)
-                _keep_best(folder)
+            keep_best_models(trainer, folder)
         if trainer.returncode:
             raise click.ClickException(f"The run of seed {seed} failed.")
         return cls(env, seed, folder, launched, [c for c in (before, ceiling(env)) if c])
@@ -68,6 +66,13 @@ class Trial:
             found["bare_emulators"] = [round(each) for each in self.ceilings]
             found["ratio"] = round(speed / statistics.fmean(self.ceilings), 3)
         return found
+
+
+def keep_best_models(trainer: subprocess.Popen[bytes], folder: RunFolder) -> None:
+    """Keep each version of best.dat, until the trainer ends."""
+    while trainer.poll() is None:
+        time.sleep(0.2)
+        _keep_best(folder)
 
 
 def _keep_best(folder: RunFolder) -> None:

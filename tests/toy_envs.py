@@ -41,13 +41,16 @@ class Match(Toy):
 
 
 class Cue(Toy):
-    """Shows a coin at the first step only, and pays for naming it four steps later."""
+    """Shows a coin at the first step only, and pays for naming it `delay` steps later."""
+
+    def __init__(self, delay=4):
+        self.end = delay + 1
 
     def observe(self):
         return np.array([2 * self.coin - 1 if self.t == 0 else 0, self.t], np.float32)
 
     def outcome(self, action):
-        return float(self.t == 5 and action == self.coin), self.t == 5, {}
+        return float(self.t == self.end and action == self.coin), self.t == self.end, {}
 
 
 class Endless(Toy):
@@ -193,7 +196,47 @@ class Half(Toy):
         return float(action == 7 - self.sign), self.t == 10, {}
 
 
+class Chain(gym.Env):
+    """Four states in a row. Action 1 moves on, and pays 1 at the far end; 0 stops for 0.2."""
+
+    observation_space, action_space = gym.spaces.Discrete(4), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = int(self.np_random.integers(4))
+        return self.place, {}
+
+    def step(self, action):
+        if action == 0 or self.place == 3:
+            return self.place, 1.0 if action else 0.2, True, False, {}
+        self.place += 1
+        return self.place, 0.0, False, False, {}
+
+
+class Lock(gym.Env):
+    """Pays only for the right one of three actions at each of its steps. A wrong one ends it."""
+
+    action_space = gym.spaces.Discrete(3)
+
+    def __init__(self, length=12):
+        self.code = np.random.default_rng(0).integers(3, size=length)
+        self.observation_space = gym.spaces.Discrete(length + 1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 0
+        return 0, {}
+
+    def step(self, action):
+        right = bool(action == self.code[self.place])
+        self.place += right
+        is_open = self.place == len(self.code)
+        return self.place, float(is_open), is_open or not right, False, {}
+
+
 for toy in (
+    Chain,
+    Lock,
     Half,
     Match,
     Cue,

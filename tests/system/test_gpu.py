@@ -1,6 +1,7 @@
 """Devices. Without a GPU, torch's meta device stands in for one where it can."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -31,8 +32,11 @@ NETWORKS = pytest.mark.parametrize(
         ("space_envs:Guess-v0", {"env_kwargs": {"seen": "Dict", "done": "Box"}}),
         ("space_envs:Guess-v0", {"env_kwargs": {"done": "MultiDiscrete"}}),
         ("my_code:Forbidding-v0", {}),
+        ("my_code:Forbidding-v0", {"algorithm": "sarsa"}),
+        (MATCH, {"algorithm": "n-step-q"}),
+        (MATCH, {"core": "transformer", "memory_length": 5, "curiosity": 1}),
     ],
-    ids=["fast", "large", "classic", "vector", "image", "choices", "masks"],
+    ids=["fast", "large", "classic", "vector", "image", "choices", "masks", "sarsa", "q", "others"],
 )
 
 
@@ -75,13 +79,19 @@ class OnlyMeta(TorchDispatchMode):
         return op(*args, **kwargs or {})
 
 
+def learner_for(model, settings):
+    """With the model as its own target network, if it needs one."""
+    return Learner(model, settings, None if settings.algorithm == "a3c" else model)
+
+
 def run_on_meta(env, flags, spoil=lambda model: None):
     settings = settings_for(env, envs_per_worker=2, num_steps=4, max_episode_length=3, **flags)
+    settings = replace(settings, frame_share=1)  # as on a GPU
     real = untrained(settings).network()
     rollout = collector_for(settings, real).collect()
     model = Network(real.spec, "meta")
     spoil(model)
-    learner = Learner(model, settings)
+    learner = learner_for(model, settings)
     optimizer = Optimizer(settings, model, real.weights, new_moments(settings, 0))
     batch = {name: torch.from_numpy(x).to("meta") for name, x in learner.batch(rollout).items()}
     policy = ModelPolicy(model, None)
@@ -116,7 +126,10 @@ def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
     settings = settings_for(env, num_steps=3, max_episode_length=8, **flags)
     shared = Shared(settings, untrained(settings))
     models = shared.local_model("cuda:0"), shared.local_model()
-    collector, learners = collector_for(settings, models[0]), [Learner(m, settings) for m in models]
+    collector, learners = (
+        collector_for(settings, models[0]),
+        [learner_for(m, settings) for m in models],
+    )
     optimizers = [
         Optimizer(settings, model, torch.zeros_like(shared.weights), new_moments(settings, size))
         for model, size in zip(models, [len(shared.weights)] * 2, strict=True)
@@ -126,10 +139,10 @@ def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
         shared.weights += 1e-3 * torch.randn_like(shared.weights)
         for model in models:
             shared.pull(model)
-        rollout = collector.collect()
+        rollout = collector.collect(**({"epsilon": 0.5} if "algorithm" in flags else {}))
         rollout["reward"][:] = rng.normal(size=rollout["reward"].shape)
         on_gpu, on_cpu = (learner.compute_gradient(rollout) for learner in learners)
-        assert abs(on_cpu["kl"]) < 1e-6
+        assert abs(on_cpu.get("kl", 0)) < 1e-6
         assert on_gpu == pytest.approx(on_cpu, rel=1e-3, abs=1e-5)
         found, expected = (model.gradient_on_cpu() for model in models)
         assert (found - expected).norm() < 1e-3 * expected.norm()

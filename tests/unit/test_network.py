@@ -31,14 +31,19 @@ def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, erro
     actions = torch.arange(96) % 6
     model.encoder.calibrate(frames)
     expected = patch_features(model.encoder, frames.float(), actions)
-    found, weights = model.encoder(frames, actions), list(model.encoder.parameters())
+    found, weights = (
+        model.encoder(frames, actions),
+        [
+            weight
+            for name, weight in model.encoder.named_parameters()
+            if not name.startswith(("from_", "mix"))
+        ],
+    )  # the dense layers have centred gradients
     with torch.no_grad():
         acting = model.encoder(frames, actions)
     torch.testing.assert_close(acting, expected, atol=1e-4, rtol=1e-4)
     assert (found - expected).norm() < error / 10 * expected.norm()
-    gradients = [
-        torch.autograd.grad(each.square().sum(), weights[:7]) for each in (found, expected)
-    ]
+    gradients = [torch.autograd.grad(each.square().sum(), weights) for each in (found, expected)]
     for ours, plain in zip(*gradients, strict=True):
         assert (ours - plain).norm() < error * plain.norm()
     assert round(len(model.weights), -3) == 227_000

@@ -71,8 +71,8 @@ def test_the_view_is_the_same_wherever_the_player_is():
     seen = []
     encoder.view.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
     encoder(observations, torch.zeros(2, dtype=torch.long))
-    expected = torch.zeros(2, 25, 25)
-    expected[1, 11, 12], expected[0, 12, 15] = 7, 8 / 2**0.5  # the third cell out is 2 pixels wide
+    expected = torch.zeros(25, 2, 25)  # column, frame, row
+    expected[12, 1, 11], expected[15, 0, 12] = 7, 8 / 2**0.5  # the third cell out is 2 pixels wide
     torch.testing.assert_close(seen[0], expected.flatten().expand(2, -1))
 
 

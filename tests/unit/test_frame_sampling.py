@@ -1,0 +1,43 @@
+import torch
+from helpers import PONG, collector_for, settings_for, untrained
+
+from a3c.learning.frame_sampling import sample
+from a3c.learning.learner import Learner
+
+
+def test_the_weighted_sample_is_unbiased_and_always_has_the_largest():
+    torch.manual_seed(0)
+    sizes, totals = torch.tensor([50, 0, 1, 2, 40, 1, 3, 1.0]), torch.zeros(8)
+    for _ in range(2000):
+        chosen, weights = sample(sizes, 4)
+        assert {0, 4} <= set(chosen.tolist()) and 1 not in chosen
+        totals.index_add_(0, chosen, weights)
+    torch.testing.assert_close(totals / 2000, (sizes > 0).float(), atol=0.12, rtol=0)
+    assert sample(torch.zeros(8), 4)[1].isfinite().all()
+
+
+def test_on_average_the_gradient_is_that_of_all_frames():
+    flags = {"envs_per_worker": 2, "num_steps": 6, "max_episode_length": 5, "max_grad_norm": 0}
+    settings = settings_for(PONG, **flags)
+    model = untrained(settings).network()
+    for layer in model.modules():
+        layer.centring = 0  # it subtracts the mean of whichever frames there are
+    rollout = collector_for(settings, model).collect()
+    rollout["reward"][:] = torch.randn(6, 2, generator=torch.manual_seed(0))
+
+    def gradient(share):
+        Learner(model, settings_for(PONG, frame_share=share, **flags)).compute_gradient(rollout)
+        return model.gradient.clone()
+
+    exact, draws = gradient(1), torch.stack([gradient(0.5) for _ in range(60)])
+    for name, expected in model.unflatten(exact).items():
+        error = (model.unflatten(draws.mean(0))[name] - expected).norm()
+        assert error <= (0.25 if name.startswith("encoder") else 1e-3) * expected.norm(), name
+    assert not draws[0].equal(draws[1])
+
+
+def test_all_frames_are_used_on_a_gpu_and_where_the_features_would_be_out_of_date(monkeypatch):
+    assert settings_for(PONG).frame_share == 0.5
+    monkeypatch.setattr("a3c.runtime.machine.gpu_count", lambda: 1)
+    for flags in [{"passes": 2}, {"minibatches": 2}, {"gpu_ids": [0]}]:
+        assert settings_for(PONG, **flags).frame_share == 1

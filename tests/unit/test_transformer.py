@@ -1,0 +1,57 @@
+import pytest
+import torch
+
+from a3c.models.cores.transformer import TransformerCore
+
+STEPS, ENVS, LENGTH = 14, 3, 4
+
+
+@pytest.fixture
+def core():
+    torch.manual_seed(0)
+    core = TransformerCore(6, 8, LENGTH).requires_grad_(False)
+    core.initialise()
+    for layer in core.layers:
+        layer.positions.normal_()
+    return core
+
+
+def run(core, x, starts=None, state=None):
+    starts = torch.zeros(x.shape[:2], dtype=torch.bool) if starts is None else starts
+    empty = {name: torch.zeros(ENVS, *shape) for name, shape in core.state_shapes.items()}
+    return core(x, starts, state or empty)
+
+
+@pytest.mark.parametrize("piece", [1, 5])
+def test_a_rollout_in_pieces_gives_the_same_outputs_and_states(core, piece):
+    x, starts = torch.randn(STEPS, ENVS, 6), torch.rand(STEPS, ENVS) < 0.15
+    expected, expected_states = run(core, x, starts)
+    state = None
+    for t in range(0, STEPS, piece):
+        found, states = run(core, x[t : t + piece], starts[t : t + piece], state)
+        torch.testing.assert_close(found, expected[t : t + piece])
+        torch.testing.assert_close(
+            states, {k: v[t : t + piece] for k, v in expected_states.items()}
+        )
+        state = {name: each[-1] for name, each in states.items()}
+        assert {name: each.shape[1:] for name, each in state.items()} == core.state_shapes
+
+
+def test_nothing_crosses_the_end_of_an_episode(core):
+    x, starts = torch.randn(STEPS, ENVS, 6), torch.zeros(STEPS, ENVS, dtype=torch.bool)
+    starts[6] = True
+    torch.testing.assert_close(run(core, x, starts)[0][6:], run(core, x[6:])[0])
+
+
+def test_a_step_reaches_the_next_twice_memory_length_steps_and_no_others(core):
+    x = torch.randn(STEPS, ENVS, 6)
+    changed = x.clone()
+    changed[2, 0] += 1
+    differs = (run(core, x)[0] != run(core, changed)[0]).any(2)
+    assert differs.nonzero().tolist() == [[t, 0] for t in range(2, 3 + 2 * LENGTH)]
+
+
+def test_the_order_of_the_steps_counts(core):
+    x = torch.randn(3, ENVS, 6)
+    core.layers = core.layers[:1]  # a second layer could tell from the first's causal mask
+    assert not run(core, x)[0][-1].allclose(run(core, x[[1, 0, 2]])[0][-1], atol=1e-4)
