@@ -31,7 +31,8 @@ class FrameSampler:
         gradients = self._features.grad[: batch["reward"].numel()]
         chosen, weights = sample(gradients.norm(dim=1), math.ceil(self._share * len(gradients)))
         frames = batch["observation"].flatten(0, 1).index_select(0, chosen)
-        self._encoder.from_frames(frames).backward(gradients[chosen] * weights[:, None])
+        # As a sum, because passing backward() a gradient makes torch import SymPy.
+        (self._encoder.from_frames(frames) * gradients[chosen] * weights[:, None]).sum().backward()
 
 
 def sample(sizes: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -83,7 +83,7 @@ def no_reward(history: History) -> str | None:
     return (
         f"Every reward in {steps:,} steps has been zero, so there is nothing to learn from. Check "
         "that the environment and its wrappers return the reward. If rewards are just rare, add "
-        "some for progress, or start from an easier version of the task."
+        f"some for progress, or start from an easier version of the task; {_to_explore(history)}."
     )
 
 

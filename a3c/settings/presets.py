@@ -111,6 +111,7 @@ def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
 def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str, Any]:
     atari, _, gpu, central = context
     learners = 1 if central else workers
+    narrow = given.get("hidden_size", 0) <= _WIDEST_FOR_MUON
     # With more workers each rollout is smaller, or the policy would change a lot during one. But a
     # call to a GPU or a predictor costs about the same for few environments as for many.
     envs = _by_workers(min(workers, 16) if gpu or central else workers, 20 if atari else 16, 10)
@@ -118,11 +119,14 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         "envs_per_worker": 2 * round(envs / 2) if central else round(envs),  # stepped in halves
         "num_steps": round(_by_workers(min(learners, 16), 32, 16)),
         "lr": round(_by_workers(learners, *((1.2e-3, 8e-4) if atari else (8e-4, 5e-4))), 6),
-        "orthogonal_steps": given.get("hidden_size", 0) <= _WIDEST_FOR_MUON,
+        "orthogonal_steps": narrow,
     }
     continuous = given.get("state_independent_std")
     if not (atari or continuous):
         found |= _FAST_OUTSIDE_ATARI
+    if not atari and given.get("core") == "transformer":
+        # At first a distant step has little weight in the attention. Muon brings out its gradient.
+        found |= {"num_steps": 32, "orthogonal_steps": narrow}
     muon = given.get("orthogonal_steps", found["orthogonal_steps"])
     if continuous:
         found |= _CONTINUOUS

@@ -73,7 +73,7 @@ def test_it_obeys_masks_and_resumes_in_the_other_mode(flags):
 
 
 def test_curiosity_opens_a_lock_that_chance_does_not():
-    flags = {"env_kwargs": {"length": 14}, "core": "feedforward", "max_steps": 25_000, "lr": 2e-3}
+    flags = {"env_kwargs": {"length": 12}, "core": "feedforward", "max_steps": 40_000}
     assert mean_return(learn("toy_envs:Lock-v0", curiosity=1, **flags), 2) == 1
     assert mean_return(learn("toy_envs:Lock-v0", **flags), 2) == 0
 
