@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import shutil
@@ -10,6 +11,7 @@ import torch
 
 TESTS = Path(__file__).parent
 torch.set_num_threads(1)
+gc.set_threshold(50_000)  # with torch's compiler imported, a full collection takes half a second
 # So that the commands we launch find the package and toy_envs from any folder.
 paths = [str(TESTS.parent), str(TESTS), os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,8 @@ from a3c.settings import parse
 ROOT = Path(__file__).parents[1]
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
 PONG, MATCH, STEERED = "PongNoFrameskip-v4", "toy_envs:Match-v0", "toy_envs:Steered-v0"
+# For toy tasks whose reward follows from the last action alone.
+QUICK = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "warmup_updates": 10}
 
 
 def settings_for(env=MATCH, **flags):
@@ -159,3 +162,7 @@ def events(name, **fields):
 
 def pids(worker):
     return [record["pid"] for record in events("worker_started", worker=worker)]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)

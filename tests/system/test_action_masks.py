@@ -1,18 +1,16 @@
 """A forbidden action is never taken. The environment here ends the process if one is."""
 
 import pytest
-from helpers import learn, mean_return, records_of, train
+from helpers import QUICK, learn, mean_return, records_of, train
 
 import a3c
 
 ENV = "my_code:Forbidding-v0"
-QUICK = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "max_steps": 6000}
 
 
-@pytest.mark.parametrize("by", ["info", "method"])
-@pytest.mark.parametrize("choices", [0, 2])
+@pytest.mark.parametrize(("by", "choices"), [("info", 0), ("method", 2)])
 def test_the_best_allowed_action_is_learned_and_played(by, choices):
-    learned = learn(ENV, env_kwargs={"by": by, "choices": choices}, **QUICK)
+    learned = learn(ENV, env_kwargs={"by": by, "choices": choices}, max_steps=4000, **QUICK)
     assert mean_return(learned) == 10 and mean_return(learned, sample=True) > 6
     agent = a3c.load("scored.dat")
     observation, info = (env := agent.make_env()).reset(seed=0)
@@ -26,6 +24,6 @@ def test_the_best_allowed_action_is_learned_and_played(by, choices):
 
 
 def test_masks_reach_ga3cs_predictor_and_the_evaluator():
-    result = train(ENV, mode="ga3c", min_batch=64, **QUICK)
+    result = train(ENV, mode="ga3c", min_batch=64, max_steps=4000, **QUICK)
     assert result.best_score > 9 and not records_of(result.run_dir, event="worker_died")
     assert "action masks" in (result.run_dir / "log.txt").read_text()

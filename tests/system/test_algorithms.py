@@ -65,7 +65,7 @@ def test_it_obeys_masks_and_resumes_in_the_other_mode(flags):
         assert records[-1]["epsilon"] < 0.45 < records[0]["epsilon"]
         assert "mean Q-value" in said and "epsilon" in said and "entropy" not in said
     else:
-        assert records[0]["batch_steps"] == 128 and records[0]["grad_norm_intrinsic_critic"] > 0
+        assert records[0]["batch_steps"] == 256 and records[0]["grad_norm_intrinsic_critic"] > 0
         assert last(run).spec.core_kwargs == {"memory_length": 3}
     for change in ({"algorithm": "n-step-q", "curiosity": 0}, {"core": "feedforward"}):
         with pytest.raises(a3c.InputError, match="cannot change"):
@@ -73,13 +73,19 @@ def test_it_obeys_masks_and_resumes_in_the_other_mode(flags):
 
 
 def test_curiosity_opens_a_lock_that_chance_does_not():
-    flags = {"env_kwargs": {"length": 12}, "core": "feedforward", "max_steps": 40_000}
+    flags = {
+        "env_kwargs": {"length": 12},
+        "core": "feedforward",
+        "max_steps": 40_000,
+        "warmup_updates": 10,
+    }
     assert mean_return(learn("toy_envs:Lock-v0", curiosity=1, **flags), 2) == 1
     assert mean_return(learn("toy_envs:Lock-v0", **flags), 2) == 0
 
 
 def test_the_transformer_remembers_a_cue():
     flags = {"core": "transformer", "memory_length": 4, "hidden_size": 32, "num_steps": 10}
+    flags |= {"warmup_updates": 10}
     assert mean_return(learn("toy_envs:Cue-v0", max_steps=20_000, **flags)) == 1
 
 

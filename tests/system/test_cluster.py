@@ -40,10 +40,10 @@ def run_of(node, env):
 
 
 def test_each_machine_learns_the_half_of_the_task_that_only_the_other_sees(nodes, monkeypatch):
-    agents = start(nodes, f"--env {HALF} --max-steps 60k --gamma 0")
+    agents = start(nodes, f"--env {HALF} --max-steps 40k --gamma 0 --warmup-updates 10")
     assert finish(nodes, agents) == [0, 0], nodes[0].output() + nodes[1].output()
     model = run_of(nodes[0], HALF) / "last.dat"
-    assert 60_000 <= last(model.parent).step < 100_000  # the budget is for both together
+    assert 40_000 <= last(model.parent).step < 75_000  # the budget is for both together
     seeds = [{path.name for path in node.folder.glob("seed-*")} for node in nodes]
     assert len(seeds[1]) >= 16 and len(seeds[0] & seeds[1]) == 0
     assert not [
@@ -52,7 +52,7 @@ def test_each_machine_learns_the_half_of_the_task_that_only_the_other_sees(nodes
     assert min(records_of(model.parent, "train")[-1]["machine_speeds"]) > 0
     assert last(model.parent).observation_moments[5:9].min() > 0.02  # signs that only rank 1 sees
 
-    alone = learn(HALF, max_steps=10_000, gamma=0)
+    alone = learn(HALF, max_steps=5000, gamma=0, warmup_updates=10)
     for rank in ("0", "1"):
         monkeypatch.setenv("RANK", rank)
         assert a3c.evaluate(model, num_episodes=20).mean == 10
@@ -70,7 +70,7 @@ def test_the_run_goes_on_after_a_hang_and_a_death_and_ends_with_its_launcher(nod
 
         wait_for(trained)
 
-    flags = "--env CartPole-v1 --hang-timeout 9 --eval-every 5k", "--max-restarts 2"
+    flags = "--env CartPole-v1 --hang-timeout 9 --eval-every 1k", "--max-restarts 2"
     agents = start(nodes, *flags)
     train_in_launch(1)
     for process in nodes[1].processes():

@@ -79,7 +79,7 @@ def test_a_healthy_run_gets_no_warning_even_once_it_is_sure_of_itself(cli, hurri
     def solved():
         return [r for r in records_of(RUN, "train") if (r["score"] or 0) > 9.9]
 
-    train_while(lambda: wait_for(lambda: len(solved()) > 12))
+    train_while(lambda: wait_for(lambda: len(solved()) > 12), gamma=0, warmup_updates=10)
     assert not records_of(RUN, "warning")
     out = cli("doctor", RUN.parent)[1]
     assert "Verdict: " in out and "WARNING" not in out and "not learning" not in out

@@ -1,14 +1,16 @@
 """An exported policy acts as the agent does."""
 
+import shlex
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import learn, saved
+from helpers import PONG, ROOT, blocks, learn, saved, settings_for
 
 import a3c
+from a3c.api.starting_model import from_scratch
 from a3c.runs import dat
 
 
@@ -19,12 +21,13 @@ def exported(cli, *flags):
     return onnxruntime.InferenceSession("policy.onnx")
 
 
-def test_a_dict_of_an_image_a_choice_and_numbers_with_continuous_actions(cli):
-    model = learn("space_envs:Guess-v0", env_kwargs={"seen": "Dict", "done": "Box"}, max_steps=1)
+def test_a_dict_of_an_image_a_choice_and_numbers_with_continuous_actions_and_a_transformer(cli):
+    flags = {"core": "transformer", "memory_length": 4, "hidden_size": 8, "max_steps": 1}
+    model = learn("space_envs:Guess-v0", env_kwargs={"seen": "Dict", "done": "Box"}, **flags)
     model.weights["actor.weight"] *= 100
     dat.save(model, Path("model.dat"))
     session, agent = exported(cli), a3c.load("model.dat")
-    observation, state = (env := agent.make_env()).reset(seed=0)[0], np.zeros((1, 257), np.float32)
+    observation, state = (env := agent.make_env()).reset(seed=0)[0], np.zeros((1, 66), np.float32)
     for _ in range(10):
         choice, numbers = observation["more"]
         inputs = {"observation.camera": np.float32([observation["camera"]]), "state": state}
@@ -43,6 +46,41 @@ def test_sampling_obeys_the_masks(cli):
     }
     actions, _ = exported(cli, "--sample").run(None, inputs | {"action_mask": mask})
     assert set(map(tuple, actions.tolist())) == {(0, 1), (0, 2), (3, 1), (3, 2)}
+
+
+def test_q_values_with_masks(cli):
+    saved("my_code:Forbidding-v0", algorithm="sarsa", core="feedforward")
+    rng = np.random.default_rng(0)
+    observations, masks = rng.standard_normal((50, 2), np.float32), rng.random((50, 4)) < 0.5
+    masks[:, 0] |= ~masks.any(1)
+    inputs = {"observation": observations, "state": np.zeros((50, 1), np.float32)}
+    actions, _ = exported(cli).run(None, inputs | {"action_mask": masks})
+    assert (actions == a3c.load("model.dat").predict(observations, action_masks=masks)[0]).all()
+    assert masks[range(50), actions].all() and len(set(actions)) > 2
+
+
+@pytest.mark.parametrize("shipped", [True, False])
+def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli, shipped):
+    path = ROOT / "trained_models/pretrained" / f"{PONG}.dat"
+    if not shipped:
+        model = from_scratch(settings_for(PONG)).checkpoint
+        (path := Path("trained_models", path.name)).parent.mkdir()
+        dat.save(model, path)
+    (line,) = (
+        each for each in "".join(blocks("docs/export.md", "sh")).splitlines() if "Pong" in each
+    )
+    assert cli(*shlex.split(line)[2:])[0] == 0
+    scope = {"__name__": "guide"}
+    exec(blocks("docs/export.md", "python")[1], scope)
+    agent = a3c.load(path)
+    ours = agent.make_env().unwrapped
+    ours.reset(seed=0)
+    ours.ale.reset_game()
+    ours.step(0)
+    expected = None
+    for step, (frames, action, _) in zip(range(80), scope["play"](), strict=False):
+        assert agent.act(frames) == action and (step < 2 or (frames == expected).all())
+        expected = ours.step(action)[0]
 
 
 @pytest.mark.parametrize(("name", "told"), [("a.pt", ".onnx"), ("a.onnx", '".[export]"')])

@@ -62,7 +62,8 @@ def test_the_feedforward_core_learns_what_needs_no_memory():
 )
 def test_what_the_critic_learns(flags, value):
     flags |= {"gamma": 0.8, "reward_scaling": False, "num_steps": 4, "lr_schedule": "linear"}
-    model = learn("toy_envs:Endless-v0", max_steps=20_000, lr=3e-3, **flags).network()
+    flags |= {"core": "feedforward", "warmup_updates": 0}
+    model = learn("toy_envs:Endless-v0", max_steps=10_000, lr=3e-3, **flags).network()
     found = heads_for(model, torch.full((1, 1, 2), 0.3))["critic"]
     assert found.item() == pytest.approx(value, rel=0.03)
 

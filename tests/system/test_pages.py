@@ -6,20 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-from helpers import PONG, ROOT, settings_for
-
-import a3c
-from a3c.api.starting_model import from_scratch
-from a3c.runs import dat
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+from helpers import blocks
 
 
 def test_the_way_from_an_empty_file_to_a_trained_agent(cli, display, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr("a3c.api.autotune.TIMED_SECONDS", 0.1)
     (code,) = blocks("docs/environments.md", "python")
     Path("rover.py").write_text(code)
     said = ""
@@ -44,30 +36,6 @@ def test_the_guide_to_extending(cli, monkeypatch):
         said += out
     for text in ("encoder mine:Mlp", "wrapper mine:Centred", "action masks", "from the weights of"):
         assert text in said
-
-
-@pytest.mark.parametrize("shipped", [True, False])
-def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli, shipped):
-    path = ROOT / "trained_models/pretrained" / f"{PONG}.dat"
-    if not shipped:
-        model = from_scratch(settings_for(PONG)).checkpoint
-        (path := Path("trained_models", path.name)).parent.mkdir()
-        dat.save(model, path)
-    (line,) = (
-        each for each in "".join(blocks("docs/export.md", "sh")).splitlines() if "Pong" in each
-    )
-    assert cli(*shlex.split(line)[2:])[0] == 0
-    scope = {"__name__": "guide"}
-    exec(blocks("docs/export.md", "python")[1], scope)
-    agent = a3c.load(path)
-    ours = agent.make_env().unwrapped
-    ours.reset(seed=0)
-    ours.ale.reset_game()
-    ours.step(0)
-    expected = None
-    for step, (frames, action, _) in zip(range(150), scope["play"](), strict=False):
-        assert agent.act(frames) == action and (step < 2 or (frames == expected).all())
-        expected = ours.step(action)[0]
 
 
 def test_the_callbacks_of_the_guide(monkeypatch):

@@ -56,7 +56,7 @@ def test_sticky_actions_repeat_the_frame_before(env, sticky):
     ignored = 0
     for _ in range(1000):
         before = game._pressed
-        game.step(2 if before == game._actions[3] else 3)
+        game.step(2 if before == game.actions[3] else 3)
         ignored += game._pressed == before
     assert ignored / 1000 == pytest.approx(sticky, abs=0.04)
 
