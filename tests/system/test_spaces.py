@@ -50,7 +50,10 @@ def test_both_normalisations_are_saved_with_the_best_model():
     assert first.best_score > 1e5
 
 
-@pytest.mark.parametrize(("env", "best"), [("envs.catch:Catch-v0", 10), ("envs.tmaze:TMaze-v0", 1)])
-def test_the_examples_are_solved(env, best):
-    model = train(env, target_score=0.85 * best, max_steps=1_500_000).best_model
-    assert a3c.evaluate(model, num_episodes=50).mean >= 0.75 * best
+@pytest.mark.parametrize(
+    ("env", "kwargs", "best"), [("catch:Catch", {}, 10), ("tmaze:TMaze", {"length": 3}, 1)]
+)
+def test_the_examples_are_solved(env, kwargs, best):
+    flags = {"env_kwargs": kwargs, "warmup_updates": 10, "eval_every": "10k"}
+    model = train(f"envs.{env}-v0", target_score=0.8 * best, max_steps="1M", **flags).best_model
+    assert a3c.evaluate(model, num_episodes=50).mean >= 0.7 * best

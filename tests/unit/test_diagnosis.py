@@ -95,7 +95,7 @@ def test_doctor_on_a_record_that_is_short_incomplete_or_foreign(cli):
     Path("metrics.jsonl").write_text(first + '\n{"kind": "tra')
     out = cli("doctor", ".")[1]
     assert "too early to tell" in out and "still going, or it was killed" in out
-    idle = history_of({}).recent[-1] | {"entropy": None, "time": 500}
+    idle = history_of({}).recent[-1] | {"grad_norm": None, "time": 500}
     Path("metrics.jsonl").write_text(f"{first}\n{json.dumps(idle)}\n")
     assert "Verdict: stalled" in cli("doctor", ".")[1]
     Path("metrics.jsonl").write_text(f"{first}\n{json.dumps({'loss': 1})}\n")
