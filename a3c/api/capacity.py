@@ -55,6 +55,7 @@ class Capacity:
         shared = weights * (2 + targets + moments * settings.shared_optimizer) + _MB
         shared += (settings.workers + 2) * no_moments(observations).nbytes
         shared += self._rollout_step * sum(each.shared_steps for each in processes)
+        shared += self._state * sum(each.shared_states for each in processes)
         copies = (
             4
             + 2 * (settings.orthogonal_steps + targets)

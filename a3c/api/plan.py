@@ -139,8 +139,8 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
             raise InputError("--frames is for a file of rl_a3c_pytorch, and so needs --load.")
         start = starting_model.from_scratch(settings)
         # Only now are the actions known, and some defaults follow from them.
-        found = {"state_independent_std": start.checkpoint.spec.state_independent_std}
-        if found["state_independent_std"] != bool(settings.state_independent_std):
+        found = {"state_independent_std": _state_independent_std(start.checkpoint)}
+        if found["state_independent_std"] != settings.state_independent_std:
             settings = resolve_settings(typed | found, stored)
             start = starting_model.resized(start, settings)
         return checked(settings, start)
@@ -156,10 +156,13 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
 
     # On the model's own task, its environment's settings are the defaults.
     env_id = settings.env if "env" in given or settings.load is True else source.env.id
-    env, inherited = EnvConfig(env_id, wrappers=settings.wrapper or ()), {}
+    env = EnvConfig(env_id, wrappers=settings.wrapper or ())
+    inherited: dict[str, Any] = {}
     if same_task(env_id, source.env.id):
         env = replace(env, wrappers=merged_wrappers(source.env.wrappers, given.get("wrapper")))
         inherited = {"env_kwargs": source.env.kwargs or None, "skip_rate": source.env.skip_rate}
+    if source.spec.curiosity:  # a model does not record the weight
+        inherited["curiosity"] = 1.0
     require_named(replace(source, env=env), ["a3c", "--load", str(path)])
     fixed |= {"env": env_id, "wrapper": env.wrappers or None}
     settings = resolve_settings(typed | fixed, stored._replace(values=inherited | stored.values))
@@ -167,17 +170,16 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
 
 
 def _fixed_by(model: Checkpoint) -> dict[str, Any]:
-    names = (
-        "encoder",
-        "encoder_kwargs",
-        "core",
-        "hidden_size",
-        "state_independent_std",
-        "algorithm",
-    )
+    names = ("encoder", "encoder_kwargs", "core", "hidden_size", "algorithm")
     fixed = {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
+    fixed["state_independent_std"] = _state_independent_std(model)
     fixed["size"] = size_of(model.spec.encoder) or Settings.size
     return fixed | {k: v for k, v in model.spec.core_kwargs.items() if k in OPTIONS}
+
+
+def _state_independent_std(model: Checkpoint) -> bool | None:
+    """None for discrete actions, so that their settings do not choose for continuous ones."""
+    return model.spec.state_independent_std if model.spec.actions.continuous else None
 
 
 def _refuse_changes(typed: dict[str, Any], fixed: dict[str, Any], owner: str) -> None:

@@ -69,7 +69,7 @@ class PolicyModule(nn.Module):
             else previous_action
         )
         if mask is not None:
-            inputs["action_mask"] = mask.bool()
+            inputs["action_mask"] = torch.as_tensor(mask).bool()
         heads, states = self.network(inputs := {name: x[None] for name, x in inputs.items()})
         policy, value = self._objective.policy(heads, inputs), self._objective.value(heads, inputs)
         return policy[0], value[0], {name: after[0] for name, after in states.items()}

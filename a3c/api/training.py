@@ -38,6 +38,12 @@ from a3c.settings.stored import Stored, read_settings
 
 Resume = bool | str | os.PathLike[str]
 
+# Those that the first record of a run has, for the display and for `doctor`.
+_RECORDED_SETTINGS = (
+    *("preset", "mode", "algorithm", "encoder", "seed", "workers", "envs_per_worker"),
+    *("entropy_coef", "passes", "curiosity"),
+)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -199,12 +205,8 @@ def _run(
             "event",
             event="run_started",
             **start.env.facts(shared.spec.observations, shared.spec.actions),
-            **{
-                key: getattr(settings, key)
-                for key in ("preset", "mode", "algorithm", "encoder", "seed", "workers")
-            },
+            **{name: getattr(settings, name) for name in _RECORDED_SETTINGS},
             size=size_of(settings.encoder),
-            envs_per_worker=settings.envs_per_worker,
             machines=shared.dist_info.machines,
             devices=list(dict.fromkeys(plan.devices)),
             parameters=len(shared.weights),

@@ -62,10 +62,11 @@ class EnvBatch:
                 if "action_mask" in out:
                     out["final_action_mask"][row] = self.envs[index].final_action_mask
             if terminated or truncated:
-                if math.isfinite(self._returns[index]) and not ("failed" in info or ends_early):
+                # No staggered episode counts. Those that end by themselves are the short ones.
+                staggered = self._early_ends.pop(index, None)
+                if math.isfinite(self._returns[index]) and not ("failed" in info or staggered):
                     episode = self._returns[index], self._lengths[index], self.envs[index].logged()
                     self._finished.append((self._steps + row + 1, *episode))
-                self._early_ends.pop(index, None)
                 observation = self._reset(index)
             out["observation"][row] = observation
             if "action_mask" in out:

@@ -88,7 +88,10 @@ class Learner:
                 delayed = _following(self.target, batch, self.target(batch))
             following |= {f"target_{name}": head for name, head in delayed.items()}
         if self.model.novelty:
-            errors = self.model.novelty(batch["observation"][1:].flatten(0, 1))
+            reached, finals = batch["observation"][1:], batch["final_observation"]
+            if len(finals):
+                reached = reached.index_put(batch["truncated_at"].unbind(), finals)
+            errors = self.model.novelty(reached.flatten(0, 1))
             heads["prediction_error"] = errors.view_as(batch["reward"])
         return heads, following
 

@@ -31,7 +31,7 @@ _HEALTH = {
     "steps_per_second": "Steps per second",
 }
 _IN_Q_LEARNING = {"entropy": ("q_mean", "Mean Q-value"), "kl": ("epsilon", "Epsilon")}
-_LOGARITHMIC = ("value_loss", "grad_norm")
+_LOGARITHMIC = ("value_loss", "grad_norm", "prediction_error")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
@@ -161,6 +161,9 @@ def _draw_health(figure: Any, grid: Any, groups: list[Group]) -> None:
     panels = dict(_HEALTH)
     if all(g.runs[0].settings.get("algorithm", "a3c") != "a3c" for g in groups):
         panels = dict(_IN_Q_LEARNING.get(each[0], each) for each in _HEALTH.items())
+    if any(g.runs[0].settings.get("curiosity") for g in groups):
+        del panels["staleness"]
+        panels["prediction_error"] = "Prediction error"
     found = [
         [curves.from_records(run.folder, "train", [*panels]) for run in g.runs] for g in groups
     ]

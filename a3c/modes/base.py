@@ -16,6 +16,7 @@ class Process(NamedTuple):
     envs: int = 0
     rollout_steps: int = 0  # in its own memory
     shared_steps: int = 0  # of rollouts in shared memory
+    shared_states: int = 0  # copies of one environment's recurrent state, likewise
     learns: bool = False
     open_files: int = 3  # in the parent
 

@@ -125,8 +125,9 @@ def jobs(shared: Shared, devices: list[str], cores: int) -> list[Job]:
 
 
 def processes(settings: Settings, devices: list[str]) -> list[Process]:
-    steps = settings.envs_per_worker * settings.num_steps
-    worker = Process(None, settings.envs_per_worker, steps, shared_steps=steps, open_files=7)
+    steps = (envs := settings.envs_per_worker) * settings.num_steps
+    # A state is in the request, the response and the rollout.
+    worker = Process(None, envs, steps, shared_steps=steps, shared_states=3 * envs, open_files=7)
     learner = Process(
         devices[-1], rollout_steps=_rollouts_per_update(settings) * steps, learns=True
     )

@@ -72,6 +72,8 @@ def no_reward(history: History) -> str | None:
     start, steps = history.start, history.recent[-1]["step"]
     if history.rewarded or history.recent[-1]["time"] < start["time"] + 20:
         return None
+    if start.get("curiosity"):  # which is for just such tasks
+        return None
     if start["game"]:  # our own Atari code drops no reward
         if steps < 300 * start["workers"] * start["envs_per_worker"]:
             return None  # many games have an introduction with no rewards

@@ -96,13 +96,14 @@ def fall_from_best(
     )
 
 
-def advice_for_a_plateau(quarters: list[Quarter], episode_cap: int) -> str:
-    last = quarters[-1]
+def advice_for_a_plateau(quarters: list[Quarter], start: Record) -> str:
+    """`start` is the `run_started` event. That of format 1 has fewer settings."""
+    last, episode_cap = quarters[-1], start["episode_cap"]
     # A positive return at the time limit is the best result where the task is to survive.
     if last.episode_length >= 0.99 * episode_cap and last.deviation <= -0.02 * last.score:
         return (
             "episodes end at the time limit, all with about the same return, so no action looks "
-            "better than another. Give exploration longer, with "
+            "better than another. Give exploration longer, in a new run with "
             f"--max-episode-length {10 * episode_cap}."
         )
     if last.epsilon > _HIGH_EPSILON:
@@ -111,13 +112,17 @@ def advice_for_a_plateau(quarters: list[Quarter], episode_cap: int) -> str:
             "by the evaluation, or lower --epsilon-steps."
         )
     if last.epsilon:
-        return "the Q-values learn slowly from a sparse or late reward. Try --algorithm a3c."
-    if last.entropy > (lowest := min(quarter.entropy for quarter in quarters)) + _ENTROPY_RISE:
+        return (
+            "some actions stay random in training, so judge by the evaluation. If that is low too, "
+            "try --algorithm a3c in a new run."
+        )
+    lowest = min(quarter.entropy for quarter in quarters)
+    if last.entropy > lowest + _ENTROPY_RISE and start.get("entropy_coef", True):
         return (
             f"the entropy has risen from {figure(lowest)} to {figure(last.entropy)}, so the policy "
             "is becoming more random. Lower --entropy-coef."
         )
-    return (
-        "try --passes 4, which learns more from each step. If rewards come long after the actions "
-        "that earn them, also raise --tau and --num-steps."
-    )
+    late = "rewards come long after the actions that earn them, raise --tau and --num-steps."
+    if start.get("passes", 1) >= 4:
+        return f"if {late}"
+    return f"try --passes 4, which learns more from each step. If {late}"

@@ -89,6 +89,11 @@ class RunReport:
             return "healthy, and it has met its target."
         if not train or len(history.recent) < _ENOUGH_RECORDS:
             return "too early to tell: that takes half a minute of training."
+        if history.start.get("curiosity") and not history.rewarded:
+            return (
+                "exploring by curiosity, with no reward so far. If random play should have found "
+                "one, check that the environment and its wrappers return it."
+            )
         return self._progress(train["step"], ended)
 
     def _progress(self, steps: int, ended: Record | None) -> str:
@@ -115,7 +120,7 @@ class RunReport:
         )
         if steps < (patience := _PATIENCE_ON_ATARI if start["game"] else _PATIENCE):
             return f"too early to tell: {text} Look again after {patience:,} steps."
-        advice = progress.advice_for_a_plateau(quarters, start["episode_cap"])
+        advice = progress.advice_for_a_plateau(quarters, start)
         return f"a plateau: {text} If that return is too low for your task: {advice}"
 
     @property

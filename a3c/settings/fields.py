@@ -258,7 +258,7 @@ class Settings:
         if self.curiosity and self.algorithm != "a3c":
             raise InputError(
                 f"--curiosity adds to the actor's advantage, and {self.algorithm} has no actor. "
-                "Drop it, or --algorithm."
+                "Drop --curiosity, or use --algorithm a3c."
             )
 
     @property

@@ -78,7 +78,15 @@ DERIVED = frozenset(
 )
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids", "algorithm", "passes", "minibatches"}
-    | {"size", "encoder", "core", "hidden_size", "orthogonal_steps", "state_independent_std"}
+    | {
+        "optimizer",
+        "size",
+        "encoder",
+        "core",
+        "hidden_size",
+        "orthogonal_steps",
+        "state_independent_std",
+    }
 )
 
 
@@ -128,6 +136,7 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         # At first a distant step has little weight in the attention. Muon brings out its gradient.
         found |= {"num_steps": 32, "orthogonal_steps": narrow}
     muon = given.get("orthogonal_steps", found["orthogonal_steps"])
+    muon = muon and given.get("optimizer", Settings.optimizer) == "Adam"
     if continuous:
         found |= _CONTINUOUS
         found["envs_per_worker"] = round(

@@ -13,8 +13,9 @@ ContextOf = Callable[[Mapping[str, Any]], Context]
 def resolve(typed: Mapping[str, Any], stored: Stored, context_of: ContextOf) -> Settings:
     """A stored default is kept until something that it follows from is changed."""
     if (derived := stored.derived) is None:  # format 1, where the preset implied the encoder
-        stored = stored._replace(values={"state_independent_std": False} | stored.values)
         values = stored.values | {**typed}
+        if values.get("env") == stored.values.get("env"):
+            stored = stored._replace(values={"state_independent_std": False} | stored.values)
         if values.get("preset") != "classic" and context_of(values).atari:
             stored = stored._replace(values={"encoder": "patches"} | stored.values)
         derived = _equal_to_defaults(stored, context_of)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import fake_link, heads_for, last, learn, mean_return, records_of, train
+from helpers import fake_link, heads_for, learn, mean_return, records_of, train
 
 import a3c
 from a3c.api.doctor import check_run
@@ -66,7 +66,8 @@ def test_it_obeys_masks_and_resumes_in_the_other_mode(flags):
         assert "mean Q-value" in said and "epsilon" in said and "entropy" not in said
     else:
         assert records[0]["batch_steps"] == 256 and records[0]["grad_norm_intrinsic_critic"] > 0
-        assert last(run).spec.core_kwargs == {"memory_length": 3}
+        loaded = new_run({"env": env, "load": str(run)}).settings
+        assert (loaded.memory_length, loaded.curiosity) == (3, 1)
     for change in ({"algorithm": "n-step-q", "curiosity": 0}, {"core": "feedforward"}):
         with pytest.raises(a3c.InputError, match="cannot change"):
             a3c.train(env, resume=run, **change)

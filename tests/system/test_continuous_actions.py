@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from helpers import heads_for, last, make_env, settings_for, train, untrained
+from helpers import FIXTURES, heads_for, last, make_env, saved, settings_for, train, untrained
 
 from a3c.api.plan import new_run
 from a3c.envs.batch import EnvBatch
 from a3c.learning.rollout import RolloutSpec, zeros
+from a3c.settings.stored import Stored, read_settings
 
 PENDULUM = "Pendulum-v1"
 
@@ -66,3 +67,17 @@ def test_episodes_of_one_length_are_staggered_and_only_whole_ones_are_reported()
         ends += [step] * int(out["truncated"].sum())
     assert ends == list(range(50, 401, 50))
     assert [episode[2] for episode in batch.take_finished()] == [200] * 5
+
+
+def test_settings_of_a_discrete_run_do_not_choose_for_continuous_actions():
+    saved("CartPole-v1")
+    loaded = new_run({"load": "model.dat", "workers": 1}).settings
+    for stored in (
+        Stored(loaded.values, loaded.derived),
+        read_settings(FIXTURES[0] / "settings.json"),
+    ):
+        assert new_run({"env": PENDULUM, "load": False}, stored).settings.entropy_coef == 0
+
+
+def test_only_muon_gets_the_higher_learning_rate():
+    assert new_run({"env": PENDULUM, "workers": 1, "optimizer": "RMSprop"}).settings.lr == 8e-4

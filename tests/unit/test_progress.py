@@ -81,3 +81,12 @@ def test_a_best_model_far_above_the_current_one_is_named_unless_it_may_be_luck()
     fallen |= {"best_episodes": 30, "best_sampled": False}
     assert "far above the current one's 100.0" in verdict(levelled_off(), evaluation=fallen)
     assert "plateau" in verdict(levelled_off(), evaluation=fallen | {"best_interval": [50, 750]})
+
+
+def test_the_advice_is_not_what_the_run_already_does():
+    start, entropy = {"entropy_coef": 0, "passes": 4}, np.linspace(0.2, 1, 100)
+    text = verdict(levelled_off(), start=start, entropy=entropy)
+    assert "a plateau" in text and "--entropy-coef" not in text and "--passes" not in text
+    unrewarded = {"reward_fraction": 0, "time": 100}
+    assert "no_reward" in verdict(np.zeros(20), **unrewarded)
+    assert "exploring by curiosity" in verdict(np.zeros(20), start={"curiosity": 1}, **unrewarded)

@@ -1,7 +1,11 @@
 import pytest
 import torch
+from helpers import settings_for, untrained
 
+from a3c.api.capacity import Capacity
 from a3c.models.cores.transformer import TransformerCore
+from a3c.modes import ga3c
+from a3c.runtime.shared import Shared
 
 STEPS, ENVS, LENGTH = 14, 3, 4
 
@@ -55,3 +59,11 @@ def test_the_order_of_the_steps_counts(core):
     x = torch.randn(3, ENVS, 6)
     core.layers = core.layers[:1]  # a second layer could tell from the first's causal mask
     assert not run(core, x)[0][-1].allclose(run(core, x[[1, 0, 2]])[0][-1], atol=1e-4)
+
+
+def test_the_estimate_of_shared_memory_counts_the_memory_in_ga3cs_slots():
+    settings = settings_for(core="transformer", mode="ga3c", workers=8)
+    shared = Shared(settings, start := untrained(settings))
+    servers = [job.run.args[2] for job in ga3c.jobs(shared, ["cpu"], 2)[:2]]
+    used = sum(server.slots.rows.nbytes for server in servers)
+    assert used < Capacity(start.network(), ["cpu"]).needs(settings).shared < 2 * used
