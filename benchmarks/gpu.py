@@ -1,4 +1,4 @@
-"""The GPU check: the GPU tests, the speed of each mode and size, and Pong's time to 18.
+"""The GPU check: the GPU tests, the speed of each mode and network, and Pong's time to 18.
 
     python benchmarks/gpu.py --gpu-id 0 --output gpu.json
 
@@ -27,9 +27,15 @@ import a3c
 from a3c.api import autotune
 from a3c.api.plan import new_run
 from a3c.runtime import machine
-from a3c.settings.presets import SIZES
 
 PONG, SCORE = "PongNoFrameskip-v4", 18
+VARIANTS: list[autotune.Flags] = [
+    {"encoder": "patches"},
+    {"preset": "classic"},
+    {"core": "transformer"},
+    {"algorithm": "n-step-q"},
+    {"curiosity": 1.0},
+]
 TESTS = Path(__file__).parents[1] / "tests" / "system" / "test_gpu.py"
 
 
@@ -55,13 +61,13 @@ def tests(gpu: int) -> dict[str, Any]:
 
 
 def speeds(gpu: int) -> dict[str, Any]:
-    """Fastest first, with no evaluator. The other sizes run as the fastest command does."""
+    """Fastest first, with no evaluator. The variants run as the fastest command does."""
     before, default = ceiling(PONG), new_run({"env": PONG, "gpu_ids": (gpu,)})
     modes = list(autotune.timings(default, {"gpu_ids": (gpu,)}))
     ran = [(flags, speed) for flags, speed in modes if not isinstance(speed, str)]
     ran.sort(key=lambda each: -each[1])
-    others = [ran[0][0] | {"size": size} for size in SIZES if size != default.settings.size]
-    sizes = [(flags, autotune.measure(new_run({"env": PONG} | flags))[0]) for flags in others]
+    others = [ran[0][0] | variant for variant in VARIANTS]
+    variants = [(flags, autotune.measure(new_run({"env": PONG} | flags))[0]) for flags in others]
     bare = [round(each) for each in (before, ceiling(PONG)) if each]
 
     def row(flags: autotune.Flags, speed: float) -> dict[str, Any]:
@@ -72,7 +78,7 @@ def speeds(gpu: int) -> dict[str, Any]:
     return {
         "bare_emulators": bare,
         "modes": [row(*each) for each in ran],
-        "sizes": [row(*each) for each in sizes],
+        "variants": [row(*each) for each in variants],
         "refused": {_text(flags): why for flags, why in modes if isinstance(why, str)},
     }
 
