@@ -3,7 +3,6 @@
 from a3c.errors import InputError
 from a3c.runs.checkpoint import Checkpoint
 from a3c.settings import Settings, flag
-from a3c.settings.presets import size_of
 
 _ACTOR_CRITIC_ONLY = ("tau", "critic_tau", "clip_range", "entropy_coef", "value_coef")
 _VALUE_BASED_ONLY = ("epsilon_steps", "target_update")
@@ -19,11 +18,6 @@ def refuse_what_cannot_apply(settings: Settings, model: Checkpoint) -> None:
     if settings.curiosity and not model.spec.curiosity:
         raise InputError(
             "--curiosity needs networks that this model was made without. Drop it, or start afresh."
-        )
-    if settings.size not in (Settings.size, size_of(model.spec.encoder)):
-        raise InputError(
-            f"--size {settings.size} is of the default Atari network, and this run has the encoder "
-            f"{model.spec.encoder}. For more capacity, raise --hidden-size."
         )
 
 

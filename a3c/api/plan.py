@@ -27,7 +27,7 @@ from a3c.runtime import machine, torchrun
 from a3c.settings import OPTIONS, Settings, flag
 from a3c.settings.calls import NO_WRAPPERS, without_modules
 from a3c.settings.kinds import PATH
-from a3c.settings.presets import Context, size_of
+from a3c.settings.presets import Context
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
@@ -173,7 +173,6 @@ def _fixed_by(model: Checkpoint) -> dict[str, Any]:
     names = ("encoder", "encoder_kwargs", "core", "hidden_size", "algorithm")
     fixed = {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
     fixed["state_independent_std"] = _state_independent_std(model)
-    fixed["size"] = size_of(model.spec.encoder) or Settings.size
     return fixed | {k: v for k, v in model.spec.core_kwargs.items() if k in OPTIONS}
 
 

@@ -33,7 +33,6 @@ from a3c.runtime.signals import StopRequest, stop_requests
 from a3c.runtime.supervisor import Supervisor
 from a3c.settings import parse
 from a3c.settings.kinds import PATH
-from a3c.settings.presets import size_of
 from a3c.settings.stored import Stored, read_settings
 
 Resume = bool | str | os.PathLike[str]
@@ -206,7 +205,6 @@ def _run(
             event="run_started",
             **start.env.facts(shared.spec.observations, shared.spec.actions),
             **{name: getattr(settings, name) for name in _RECORDED_SETTINGS},
-            size=size_of(settings.encoder),
             machines=shared.dist_info.machines,
             devices=list(dict.fromkeys(plan.devices)),
             parameters=len(shared.weights),

@@ -8,7 +8,6 @@ from a3c.envs.actions import ActionSpec
 from a3c.envs.atari.classic import UNLISTED_CROP, YEARS
 from a3c.envs.atari.crops import Crop, crop_for
 from a3c.envs.atari.env import AtariConfig
-from a3c.envs.atari.frames import WITH_PLAYER
 from a3c.envs.atari.player import Player
 from a3c.envs.atari.player_search import search_for_player
 from a3c.envs.atari.scores import Reference, reference_scores
@@ -31,9 +30,9 @@ class EnvConfig:
     max_copies: int | None = None  # as many as training opened in one process
     # For Atari only:
     skip_rate: int = 4
-    frames: str = "pair"  # or one of frames.WITH_PLAYER or classic.YEARS
+    frames: str = "pair"  # or "player", or one of classic.YEARS
     crop: Crop | None = None
-    player: Player | None = None  # for frames that mark it, unless none was found
+    player: Player | None = None  # with the frames "player", unless none was found
     frame_stats: tuple[float, float, int] = (0.0, 0.0, 0)  # of classic.FrameStats
     six_actions: bool = False
     always_fires: bool = False  # for older models: FIRE is pressed in every game that has it
@@ -58,7 +57,7 @@ class EnvConfig:
 
     def with_player(self) -> "EnvConfig":
         """Search the game for its player, if the frames mark one. This takes about a second."""
-        if self.frames not in WITH_PLAYER or not (atari := self.atari):
+        if self.frames != "player" or not (atari := self.atari):
             return self
         return replace(self, player=search_for_player(atari, self.crop))
 

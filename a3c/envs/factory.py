@@ -15,7 +15,6 @@ from gymnasium.envs.registration import load_env_creator
 from a3c.envs import user_code
 from a3c.envs.atari.classic import YEARS, ClassicAtariEnv, FrameStats
 from a3c.envs.atari.env import AtariConfig, AtariEnv, PlayerAtariEnv
-from a3c.envs.atari.frames import WITH_PLAYER
 from a3c.envs.atari.mirror import Mirror
 from a3c.envs.boundary import Boundary, EnvError, guarded
 from a3c.envs.config import EnvConfig
@@ -91,8 +90,8 @@ class EnvFactory:
     def _atari_env(self, atari: AtariConfig) -> AtariEnv:
         config = self._config
         atari = replace(atari, always_fires=config.always_fires, sticky_serve=config.sticky_serve)
-        if frames := WITH_PLAYER.get(config.frames):
-            return PlayerAtariEnv(atari, config.crop, self._render, frames, config.player)
+        if config.frames == "player":
+            return PlayerAtariEnv(atari, config.crop, self._render, config.player)
         if config.frames not in YEARS:
             return AtariEnv(atari, config.crop, self._render)
         assert config.crop is not None

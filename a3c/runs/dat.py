@@ -14,7 +14,6 @@ from torch import Tensor
 from a3c.envs.actions import ActionSpec
 from a3c.envs.atari.classic import YEARS
 from a3c.envs.atari.crops import Crop
-from a3c.envs.atari.frames import WITH_PLAYER
 from a3c.envs.atari.player import Player
 from a3c.envs.config import EnvConfig
 from a3c.envs.observations import ObservationSpec, Part
@@ -146,7 +145,7 @@ def _checked(saved: Checkpoint) -> Checkpoint:
         parse({"algorithm": spec.algorithm, "memory_length": spec.core_kwargs.get("memory_length")})
         parse({"env": env.id, "env_kwargs": env.kwargs, "skip_rate": env.skip_rate})
         parse({"max_episode_length": env.max_episode_length, "wrapper": env.wrappers})
-        choice("pair", *WITH_PLAYER, *YEARS).read(env.frames, "frames")
+        choice("player", "pair", *YEARS).read(env.frames, "frames")
         if env.player:
             whole(0, 255).read(env.player.grey, "the player's grey level")
             if not all(isinstance(pixel, int) for pixel in env.player.scenery):

@@ -146,7 +146,7 @@ def notice(record: Record) -> str | None:
             f"{'with a predictor and a learner ' if record.get('mode') == 'ga3c' else ''}"
             f"on {', '.join(record['devices'])}, "
             f"algorithm {record['algorithm']}, "
-            f"{f'size {size}' if (size := record['size']) else 'encoder ' + record['encoder']}, "
+            f"encoder {record['encoder']}, "
             f"{record['parameters']:,} parameters, "
             f"seed {record['seed']}",
             record["machines"] > 1 and f"This is machine 0 of {record['machines']}",

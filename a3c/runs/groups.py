@@ -65,7 +65,7 @@ def grouped(runs: Sequence[Run], ignoring: Sequence[str] = ()) -> list[Group]:
     names: list[str] = []
     kinds = 1
     for name in dict.fromkeys(
-        ["preset", "mode", "workers", "algorithm", "size", *(k for own in every for k in own)]
+        ["preset", "mode", "workers", "algorithm", *(k for own in every for k in own)]
     ):
         distinct = len({repr([own.get(k) for k in (*names, name)]) for own in every})
         if distinct > kinds:

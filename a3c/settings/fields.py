@@ -75,7 +75,7 @@ class Settings:
     )
     seed: int = _set(1, whole(0, 2**32 - 1), "-s", "Seeds the weights, episodes and actions.")
     preprocessing: str = _set(
-        "player", choice("player", "colour", "pair", "2023"), None, "How Atari frames are made."
+        "player", choice("player", "pair", "2023"), None, "How Atari frames are made."
     )
     random_start_steps: int = _set(
         60, whole(0, 10**4), None, "Most random steps before an environment's first rollout."
@@ -100,7 +100,6 @@ class Settings:
     preset: str = _set(
         "fast", choice("fast", "classic"), "", "A set of defaults; classic is plain A3C."
     )
-    size: str = _set("small", choice("small", "medium", "large"), "", "The Atari network's size.")
     encoder: str = _set(
         "player_view",
         CLASS,

@@ -38,12 +38,6 @@ _CLASSIC = {
 }
 # A short lambda relies on the critic, and has learned faster only with the view of the player.
 _WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": None, "entropy_coef": 0.01}
-_WIDE = {"preprocessing": "colour", "hidden_size": 256}
-SIZES: dict[str, dict[str, Any]] = {
-    "small": {"encoder": "player_view"},
-    "medium": {"encoder": "colour_view", **_WIDE},
-    "large": {"encoder": "residual", **_WIDE},
-}
 _OUTSIDE_ATARI = {
     "encoder": "mixed",
     "rewards": "raw",
@@ -80,7 +74,6 @@ DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids", "algorithm", "passes", "minibatches"}
     | {
         "optimizer",
-        "size",
         "encoder",
         "core",
         "hidden_size",
@@ -97,11 +90,6 @@ class Context(NamedTuple):
     cores: int
     gpu: bool = False
     central: bool = False  # one process acts for all workers, and one learns for them
-
-
-def size_of(encoder: str) -> str | None:
-    """None unless it is one of the default Atari encoders."""
-    return next((size for size, own in SIZES.items() if own["encoder"] == encoder), None)
 
 
 def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
@@ -149,9 +137,8 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
     # The features that acting recorded are out of date in a second pass. A GPU has time to spare.
     if atari and not gpu and given.get("passes", 1) == given.get("minibatches", 1) == 1:
         found["frame_share"] = 0.5
-    size = SIZES[given.get("size", Settings.size)]
-    with_view = atari and given.get("encoder", size["encoder"]) == size["encoder"]
-    found = (size if with_view else _WITHOUT_VIEW) | found
+    if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
+        found = _WITHOUT_VIEW | found
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}

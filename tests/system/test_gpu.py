@@ -26,7 +26,7 @@ NETWORKS = pytest.mark.parametrize(
     ("env", "flags"),
     [
         (PONG, {}),
-        (PONG, {"size": "large"}),
+        (PONG, {"encoder": "patches"}),
         (PONG, {"preset": "classic"}),
         (MATCH, {"core": "feedforward"}),
         ("space_envs:Guess-v0", {"env_kwargs": {"seen": "Dict", "done": "Box"}}),
@@ -36,7 +36,18 @@ NETWORKS = pytest.mark.parametrize(
         (MATCH, {"algorithm": "n-step-q"}),
         (MATCH, {"core": "transformer", "memory_length": 5, "curiosity": 1}),
     ],
-    ids=["fast", "large", "classic", "vector", "image", "choices", "masks", "sarsa", "q", "others"],
+    ids=[
+        "fast",
+        "patches",
+        "classic",
+        "vector",
+        "image",
+        "choices",
+        "masks",
+        "sarsa",
+        "q",
+        "others",
+    ],
 )
 
 

@@ -161,15 +161,10 @@ class PlayerAtariEnv(AtariEnv):
     """Its observations also mark the player's position."""
 
     def __init__(
-        self,
-        config: AtariConfig,
-        crop: Crop | None,
-        render: bool,
-        frames: type[PlayerFrames],
-        player: Player | None,
+        self, config: AtariConfig, crop: Crop | None, render: bool, player: Player | None
     ) -> None:
         super().__init__(config, crop, render)
-        self.frames = frames(self.ale, crop, player)
+        self.frames = PlayerFrames(self.ale, crop, player)
         self.observation_space = self.frames.space
 
 

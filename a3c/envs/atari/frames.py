@@ -12,12 +12,6 @@ from a3c.envs.atari.crops import Crop
 from a3c.envs.atari.player import Player, Tracker
 
 SIZE = (80, 80)
-# The high four bits of a palette index are its hue: 0 is grey, and the others go round a circle.
-_HUES = np.arange(256) // 16
-_COLOUR_AXES = [
-    np.round(128 + 64 * (_HUES > 0) * wave(2 * np.pi * _HUES / 15)).astype(np.uint8)
-    for wave in (np.cos, np.sin)
-]
 
 
 class FramePair:
@@ -69,34 +63,5 @@ class PlayerFrames(FramePair):
     def observe(self, first: bool) -> Array:
         frames = super().observe(first)
         row, column = self._tracker.locate(self.pooled[self.rows])
-        frames[-1, int(row * SIZE[0]), int(column * SIZE[1])] = 255
+        frames[2, int(row * SIZE[0]), int(column * SIZE[1])] = 255
         return frames
-
-
-class ColourFrames(PlayerFrames):
-    """Before the player's mark, two more frames give each pixel's hue as a point on a circle."""
-
-    space = Box(0, 255, (5, *SIZE), np.uint8)
-
-    def __init__(self, ale: ALEInterface, crop: Crop | None, player: Player | None) -> None:
-        super().__init__(ale, crop, player)
-        self._indices = [np.zeros_like(screen) for screen in self._screens]
-
-    def grab(self) -> None:
-        super().grab()
-        self._indices.reverse()
-        self._ale.getScreen(self._indices[0])
-
-    def observe(self, first: bool) -> Array:
-        frames = super().observe(first)
-        newer, older, newer_indices, older_indices = (
-            cv2.resize(screen[self.rows], SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
-            for screen in (*self._screens, *self._indices)
-        )
-        np.copyto(newer_indices, older_indices, where=older > newer)  # as the grey levels pool
-        for frame, table in zip(frames[2:], _COLOUR_AXES, strict=False):
-            cv2.LUT(newer_indices, table, frame)
-        return frames
-
-
-WITH_PLAYER = {"player": PlayerFrames, "colour": ColourFrames}

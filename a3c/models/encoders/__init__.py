@@ -8,13 +8,10 @@ from a3c.models.encoders.custom import CustomEncoder
 from a3c.models.encoders.mixed import MixedEncoder
 from a3c.models.encoders.patches import PatchEncoder
 from a3c.models.encoders.player_view import PlayerViewEncoder
-from a3c.models.encoders.residual import ColourViewEncoder, ResidualEncoder
 from a3c.models.spec import ModelSpec
 
 ENCODERS: dict[str, Callable[[ModelSpec], Encoder]] = {
     "player_view": PlayerViewEncoder,
-    "colour_view": ColourViewEncoder,
-    "residual": ResidualEncoder,
     "patches": PatchEncoder,
     "classic": ClassicEncoder,
     "mixed": MixedEncoder,

@@ -1,4 +1,4 @@
-"""The small encoder for Atari: that of the whole screen, and a view centred on the player.
+"""The default encoder for Atari: that of the whole screen, and a view centred on the player.
 
 In the view, "a ghost is just to my left" is the same input wherever on the screen it happens.
 """

@@ -1,6 +1,7 @@
 """An encoder of the whole Atari screen, from two grey 80x80 frames of uint8.
 
-It is two convolutions, and then a blurred map of their channels. The others build on it.
+It is two convolutions, and then a blurred map of their channels. `player_view` and `patches`
+add branches to it.
 """
 
 import math
