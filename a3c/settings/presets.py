@@ -71,15 +71,9 @@ DERIVED = frozenset(
     {*_CLASSIC, "adam_beta1", "passes", "frame_share", *_OUTSIDE_ATARI, "max_episode_length"}
 )
 DERIVED_FROM = frozenset(
-    {"env", "preset", "mode", "workers", "gpu_ids", "algorithm", "passes", "minibatches"}
-    | {
-        "optimizer",
-        "encoder",
-        "core",
-        "hidden_size",
-        "orthogonal_steps",
-        "state_independent_std",
-    }
+    {"env", "preset", "mode", "workers", "gpu_ids", "encoder", "core", "hidden_size"}
+    | {"algorithm", "passes", "minibatches", "optimizer", "orthogonal_steps"}
+    | {"state_independent_std"}
 )
 
 
@@ -134,11 +128,11 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
             found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
     if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
         found |= _VALUE_BASED | {"lr": found["lr"] / 2}
-    # The features that acting recorded are out of date in a second pass. A GPU has time to spare.
-    if atari and not gpu and given.get("passes", 1) == given.get("minibatches", 1) == 1:
-        found["frame_share"] = 0.5
     if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
         found = _WITHOUT_VIEW | found
+    elif not gpu and given.get("passes", 1) == given.get("minibatches", 1) == 1:
+        # The features that acting recorded are out of date at a second gradient step.
+        found["frame_share"] = 0.5
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}
