@@ -130,9 +130,10 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         found |= _VALUE_BASED | {"lr": found["lr"] / 2}
     if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
         found = _WITHOUT_VIEW | found
-    elif not gpu and given.get("passes", 1) == given.get("minibatches", 1) == 1:
-        # The features that acting recorded are out of date at a second gradient step.
-        found["frame_share"] = 0.5
+    elif workers <= 2 and not (gpu or central):
+        # The features that acting recorded are out of date after more than an update or so.
+        if given.get("passes", 1) == given.get("minibatches", 1) == 1:
+            found["frame_share"] = 0.5
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}

@@ -39,5 +39,11 @@ def test_on_average_the_gradient_is_that_of_all_frames():
 def test_all_frames_are_used_on_a_gpu_and_where_the_features_would_be_out_of_date(monkeypatch):
     assert settings_for(PONG).frame_share == 0.5
     monkeypatch.setattr("a3c.runtime.machine.gpu_count", lambda: 1)
-    for flags in [{"passes": 2}, {"minibatches": 2}, {"gpu_ids": [0]}]:
+    for flags in [
+        {"passes": 2},
+        {"minibatches": 2},
+        {"gpu_ids": [0]},
+        {"workers": 3},
+        {"mode": "ga3c"},
+    ]:
         assert settings_for(PONG, **flags).frame_share == 1
