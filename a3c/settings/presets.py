@@ -128,12 +128,11 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
             found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
     if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
         found |= _VALUE_BASED | {"lr": found["lr"] / 2}
+    one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout
     if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
         found = _WITHOUT_VIEW | found
-    elif workers <= 2 and not (gpu or central):
-        # The features that acting recorded are out of date after more than an update or so.
-        if given.get("passes", 1) == given.get("minibatches", 1) == 1:
-            found["frame_share"] = 0.5
+    elif workers <= 2 and one_step and not (gpu or central):
+        found["frame_share"] = 0.5  # otherwise, the features that acting recorded are too old
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
     return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}
