@@ -131,7 +131,7 @@ def test_a_tensor_left_on_the_cpu_is_caught():
 @needs_gpu
 @NETWORKS
 def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
-    monkeypatch.setattr("a3c.models.encoders.screen.FAST_BFLOAT16", False)
+    monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", False)
     # The third rollout holds a time limit, and the others go through one graph.
     flags = {"orthogonal_steps": True, "frame_share": 1} | flags
     settings = settings_for(env, num_steps=3, max_episode_length=8, **flags)

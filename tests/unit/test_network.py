@@ -24,7 +24,7 @@ def test_a_pixel_in_any_corner_changes_the_output(preset, encoder):
 
 @pytest.mark.parametrize(("bfloat16", "error"), [(False, 1e-3), (True, 0.15)])
 def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, error):
-    monkeypatch.setattr("a3c.models.encoders.screen.FAST_BFLOAT16", bfloat16)
+    monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", bfloat16)
     model = untrained(settings_for(PONG, encoder="patches")).network()
     # Rounding flips a few ReLUs and maxima, which averages out only over a batch of some size.
     frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from a3c.models.encoders.screen import RELU_MEAN, ScreenEncoder
+from a3c.models.encoders.patches import RELU_MEAN, PatchEncoder
 from a3c.models.layers import CENTRING, RELU_GAIN, Linear, orthogonal
 from a3c.models.spec import ModelSpec
 
@@ -42,7 +42,7 @@ class Cells(nn.Module):
         return self.weights.index_select(0, columns).bmm(bands.mT).flatten(1)
 
 
-class PlayerViewEncoder(ScreenEncoder):
+class PlayerViewEncoder(PatchEncoder):
     channels = 3  # the last is brightest at the player's position
     background: Tensor
     view_mean: Tensor
