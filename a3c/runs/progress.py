@@ -1,15 +1,15 @@
 """Whether a run's return is still rising, and what its record suggests if it is not."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
 from a3c.runs.formatting import figure
-from a3c.runs.records import Record
+from a3c.runs.records import EPISODES_PER_SCORE, Record
 
 _MOST_RECORDS = 128
-_EPISODES_PER_SCORE = 20  # a record's score is the mean of at least so many episodes
 # A rise counts if it is beyond so many standard errors, and beyond this share of the gain so far.
 _STANDARD_ERRORS, _LEAST_SHARE = 2.0, 0.03
 _ENTROPY_RISE = 0.1  # in nats
@@ -43,7 +43,7 @@ class Curve:
         while self.records and self.records[-1]["step"] >= record["step"]:
             self.records.pop()  # --resume has gone back to an earlier save
         if self._count % self._stride == 0:
-            episodes = max(_EPISODES_PER_SCORE, record["games"] - self._episodes)
+            episodes = max(EPISODES_PER_SCORE, record["games"] - self._episodes)
             self.records.append(record | {"deviation": record["score_error"] * math.sqrt(episodes)})
         self._count, self._episodes = self._count + 1, record["games"]
         if len(self.records) > _MOST_RECORDS:
@@ -62,7 +62,7 @@ class Curve:
 def _quarter(records: list[Record]) -> Quarter:
     # Where episodes are long, neighbouring records share most of theirs.
     episodes = records[-1]["games"] - records[0]["games"]
-    independent = min(len(records), 1 + episodes / _EPISODES_PER_SCORE)
+    independent = min(len(records), 1 + episodes / EPISODES_PER_SCORE)
     score, error, *others = (
         fmean(record.get(name, 0) for record in records)
         for name in ("score", "score_error", "deviation", "episode_length", "entropy", "epsilon")
@@ -77,6 +77,12 @@ def is_rising(quarters: list[Quarter], baseline: float) -> bool:
     noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
     gain = last.score - baseline
     return gain > 0 and last.score - highest.score > max(noise, _LEAST_SHARE * gain)
+
+
+def plateau_start(quarters: list[Quarter], baseline: float) -> int:
+    """For a run that is not rising: the end of the first quarter that is as good as the last."""
+    pairs = itertools.pairwise(quarters)
+    return next(b.first_step for a, b in pairs if not is_rising([a, quarters[-1]], baseline))
 
 
 def fall_from_best(

@@ -11,6 +11,7 @@ from a3c.errors import InputError
 from a3c.runs.files import append_text, writing
 
 Record = dict[str, Any]
+EPISODES_PER_SCORE = 20  # a `train` record's score is the mean of at least so many episodes
 
 
 def strict(record: Record) -> Record:

@@ -114,9 +114,10 @@ class RunReport:
                 budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""
                 text += f" Continue it with --resume{budget}."
             return text
-        text = f"the training return is {now}, and has not risen since step "
-        text += (
-            f"{quarters[-1].first_step:,}. An untrained agent has {formatting.figure(baseline)}."
+        text = (
+            f"the training return is {now}, which is not clearly higher than before step "
+            f"{progress.plateau_start(quarters, baseline):,}. An untrained agent has "
+            f"{formatting.figure(baseline)}."
         )
         if steps < (patience := _PATIENCE_ON_ATARI if start["game"] else _PATIENCE):
             return f"too early to tell: {text} Look again after {patience:,} steps."

@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Callable
 
 from a3c.learning.objectives import objective_for
-from a3c.runs.records import Record
+from a3c.runs.records import EPISODES_PER_SCORE, Record
 from a3c.runtime.shared import Shared
 from a3c.settings import Settings
 
-_RECENT_EPISODES = 20  # the training return is the mean of at least so many of the latest episodes
 # From what the counters have gained since the last record to a mode's own fields.
 ModeMetrics = Callable[[dict[str, float], Settings], Record]
 
@@ -72,7 +71,7 @@ class Meter:
     def _recent_episodes(self, new: dict[str, float]) -> Record:
         if new["episodes"]:
             self._recent.append(new)
-        while sum(period["episodes"] for period in list(self._recent)[1:]) >= _RECENT_EPISODES:
+        while sum(period["episodes"] for period in list(self._recent)[1:]) >= EPISODES_PER_SCORE:
             self._recent.popleft()
         episodes, total, square, length = (
             sum(period[name] for period in self._recent)

@@ -1,5 +1,7 @@
 """What `doctor` says of a run in which nothing is broken, for learning curves of known shapes."""
 
+import re
+
 import numpy as np
 import pytest
 from helpers import FIXTURES
@@ -90,3 +92,10 @@ def test_the_advice_is_not_what_the_run_already_does():
     unrewarded = {"reward_fraction": 0, "time": 100}
     assert "no_reward" in verdict(np.zeros(20), **unrewarded)
     assert "exploring by curiosity" in verdict(np.zeros(20), start={"curiosity": 1}, **unrewarded)
+
+
+@pytest.mark.parametrize(("rise_ends", "before"), [(0.25, 500_000), (0.5, 750_000)])
+def test_a_plateau_is_dated_from_when_the_return_stopped_rising(rise_ends, before):
+    text = verdict(np.minimum(np.linspace(0, 100 / rise_ends, 1000), 100))
+    step = re.search(r"not clearly higher than before step ([\d,]+)\.", text)[1]
+    assert int(step.replace(",", "")) == pytest.approx(before, abs=10_000)
