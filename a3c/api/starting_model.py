@@ -32,6 +32,7 @@ from a3c.models.spec import ModelSpec
 from a3c.runs.checkpoint import Checkpoint, weights_of
 from a3c.runtime.seeding import SeedStream, global_generators
 from a3c.settings import Settings
+from a3c.settings.presets import prefers_independent_std
 
 # On another task, the old statistics of observations count for at most so many steps.
 _MOST_CARRIED_OVER = 10_000
@@ -117,7 +118,7 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         core_kwargs=(settings.core_kwargs or {}) | memory,
         hidden_size=settings.hidden_size,
         skip_connection=settings.skip_connection,
-        state_independent_std=env.actions.continuous and _prefers_independent_std(settings),
+        state_independent_std=env.actions.continuous and prefers_independent_std(settings),
         algorithm=settings.algorithm,
         curiosity=settings.curiosity > 0,
         heads={},
@@ -129,11 +130,6 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         model.initialise()
         objective_for(spec).initialise(model.heads, settings)
     return model
-
-
-def _prefers_independent_std(settings: Settings) -> bool:
-    chosen = settings.state_independent_std
-    return settings.preset == "fast" if chosen is None else chosen
 
 
 def _describer(settings: Settings) -> Describe:

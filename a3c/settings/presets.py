@@ -98,6 +98,12 @@ def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
     return found | {"workers": workers} | ({} if context.atari else _OUTSIDE_ATARI)
 
 
+def prefers_independent_std(settings: Settings) -> bool:
+    """This default waits until the actions are known, since it is for continuous ones only."""
+    chosen = settings.state_independent_std
+    return settings.preset == "fast" if chosen is None else chosen
+
+
 def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str, Any]:
     atari, _, gpu, central = context
     learners = 1 if central else workers
