@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from a3c.models.encoders.base import FrameEncoder
-from a3c.models.layers import Tensors
+from a3c.models.layers import Tensors, weighted_centring
 
 
 class FrameSampler:
@@ -31,8 +31,10 @@ class FrameSampler:
         gradients = self._features.grad[: batch["reward"].numel()]
         chosen, weights = sample(gradients.norm(dim=1), math.ceil(self._share * len(gradients)))
         frames = batch["observation"].flatten(0, 1).index_select(0, chosen)
+        with weighted_centring(self._encoder, weights):
+            features = self._encoder.from_frames(frames)
         # As a sum, because passing backward() a gradient makes torch import SymPy.
-        (self._encoder.from_frames(frames) * gradients[chosen] * weights[:, None]).sum().backward()
+        (features * gradients[chosen] * weights[:, None]).sum().backward()
 
 
 def sample(sizes: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,8 @@
 """The layers of our networks. Each keeps its weight as one matrix, inputs by outputs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -26,11 +29,13 @@ class Linear(nn.Module):
         self.weight = nn.Parameter(torch.empty(inputs, outputs))
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
         self.centring = centring
+        self.row_shares: Tensor | None = None  # in that mean, if they are not all equal
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
         if self.centring and torch.is_grad_enabled():
-            shift = (self.centring * x.detach().mean(0)) @ weight
+            mean = x.mean(0) if self.row_shares is None else self.row_shares @ x
+            shift = (self.centring * mean.detach()) @ weight
             zero = shift.detach() - shift  # changes the gradient, and not the output
             bias = zero if bias is None else bias + zero  # type: ignore[assignment]
         return x @ weight if bias is None else torch.addmm(bias, x, weight)
@@ -61,6 +66,19 @@ class GaussianHead(Linear):
     def forward(self, x: Tensor) -> Tensor:
         mean = super().forward(x)
         return torch.cat([mean, (self._GAIN * self.raw_std).expand_as(mean)], 1)
+
+
+@contextmanager
+def weighted_centring(module: nn.Module, weights: Tensor) -> Iterator[None]:
+    """For a batch that is a weighted sample of a larger one, whose mean the layers need."""
+    layers = [layer for layer in module.modules() if isinstance(layer, Linear)]
+    for layer in layers:
+        layer.row_shares = weights / weights.sum()
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.row_shares = None
 
 
 def orthogonal(weight: Tensor, gain: float) -> None:

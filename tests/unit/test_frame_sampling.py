@@ -3,6 +3,7 @@ from helpers import PONG, collector_for, settings_for, untrained
 
 from a3c.learning.frame_sampling import sample
 from a3c.learning.learner import Learner
+from a3c.models.layers import Linear, weighted_centring
 
 
 def test_the_weighted_sample_is_unbiased_and_always_has_the_largest():
@@ -20,8 +21,6 @@ def test_on_average_the_gradient_is_that_of_all_frames():
     flags = {"envs_per_worker": 2, "num_steps": 6, "max_episode_length": 5, "max_grad_norm": 0}
     settings = settings_for(PONG, **flags)
     model = untrained(settings).network()
-    for layer in model.modules():
-        layer.centring = 0  # it subtracts the mean of whichever frames there are
     rollout = collector_for(settings, model).collect()
     rollout["reward"][:] = torch.randn(6, 2, generator=torch.manual_seed(0))
 
@@ -47,3 +46,13 @@ def test_all_frames_are_used_on_a_gpu_and_where_the_features_would_be_out_of_dat
         {"mode": "ga3c"},
     ]:
         assert settings_for(PONG, **flags).frame_share == 1
+
+
+def test_a_weighted_sample_is_centred_on_the_mean_of_the_batch_that_it_stands_for():
+    torch.manual_seed(0)
+    layer, rows, counts = Linear(4, 3, centring=0.9), torch.rand(3, 4), torch.tensor([5, 1, 2])
+    torch.nn.init.normal_(layer.weight)
+    with weighted_centring(layer, counts.float()):
+        sampled = (layer(rows).square() * counts[:, None]).sum()
+    whole = layer(rows.repeat_interleave(counts, 0)).square().sum()
+    torch.testing.assert_close(*(torch.autograd.grad(x, layer.weight) for x in (sampled, whole)))
