@@ -71,12 +71,11 @@ def _quarter(records: list[Record]) -> Quarter:
 
 
 def is_rising(quarters: list[Quarter], baseline: float) -> bool:
-    """Whether the last quarter is clearly above all the earlier ones, and an untrained agent."""
+    """Whether the last quarter is clearly above all the earlier ones."""
     *earlier, last = quarters
     highest = max(earlier, key=lambda quarter: quarter.score)
     noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
-    gain = last.score - baseline
-    return gain > 0 and last.score - highest.score > max(noise, _LEAST_SHARE * gain)
+    return last.score - highest.score > max(noise, _LEAST_SHARE * (last.score - baseline))
 
 
 def plateau_start(quarters: list[Quarter], baseline: float) -> int:

@@ -107,6 +107,11 @@ class RunReport:
             return fall
         if evidence := self._evidence_of_a_solved_task():
             return f"healthy, and the task is solved: {evidence}."
+        if rising and quarters[-1].score <= baseline:
+            return (
+                f"too early to tell: the training return has risen from {before} to {now}, but an "
+                f"untrained agent has {formatting.figure(baseline)}."
+            )
         if rising:
             text = f"healthy, keep waiting. The training return has risen from {before} to {now}"
             text += " in the last quarter of the run."

@@ -99,3 +99,7 @@ def test_a_plateau_is_dated_from_when_the_return_stopped_rising(rise_ends, befor
     text = verdict(np.minimum(np.linspace(0, 100 / rise_ends, 1000), 100))
     step = re.search(r"not clearly higher than before step ([\d,]+)\.", text)[1]
     assert int(step.replace(",", "")) == pytest.approx(before, abs=10_000)
+
+
+def test_a_rise_that_is_still_below_an_untrained_agent_is_neither_healthy_nor_a_plateau():
+    assert "too early to tell: the training return has risen" in verdict(np.linspace(-400, -9, 100))
