@@ -184,7 +184,7 @@ def _state_independent_std(model: Checkpoint) -> bool | None:
 def _refuse_changes(typed: dict[str, Any], fixed: dict[str, Any], owner: str) -> None:
     for name, value in fixed.items():
         if name in typed and (typed[name] or None) != (value or None):
-            has = f"has {value_text(value)}" if value else "was made without it"
+            has = f"has {value_text(value)}" if value or value is False else "was made without it"
             raise InputError(
                 f"You gave {flag(name)} {value_text(typed[name])}, but {owner} {has}, and that "
                 "cannot change. Undo that, or start afresh."
