@@ -36,7 +36,7 @@ def test_each_kind_of_space_is_learned(task):
 
 
 def test_ga3c_takes_continuous_actions_and_time_limits():
-    flags = QUICK | {"min_batch": 64, "envs_per_worker": 16, "max_episode_length": 5}
+    flags = QUICK | {"min_batch": 64, "envs_per_worker": 16, "max_episode_length": 5, "passes": 1}
     task = {"done": "Box"}
     assert train(GUESS, env_kwargs=task, mode="ga3c", max_steps=5000, **flags).best_score > 4.2
 
@@ -51,7 +51,8 @@ def test_both_normalisations_are_saved_with_the_best_model():
 
 
 @pytest.mark.parametrize(
-    ("env", "kwargs", "best"), [("catch:Catch", {}, 10), ("tmaze:TMaze", {"length": 3}, 1)]
+    ("env", "kwargs", "best"),
+    [("catch:Catch", {"size": 6}, 10), ("tmaze:TMaze", {"length": 3}, 1)],
 )
 def test_the_examples_are_solved(env, kwargs, best):
     flags = {"env_kwargs": kwargs, "warmup_updates": 10, "eval_every": "10k"}
