@@ -109,6 +109,9 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
     if ":" not in settings.encoder and settings.encoder_kwargs:
         raise InputError("--encoder-kwargs needs one of your own classes as --encoder.")
     memory = {"memory_length": settings.memory_length} if settings.core == "transformer" else {}
+    independent_std = env.actions.continuous and prefers_independent_std(settings)
+    # A second copy of image layers would nearly double the cost of learning.
+    cheap_encoder = settings.encoder == "mixed" and not env.observations.size("image")
     spec = ModelSpec(
         env.observations,
         env.actions,
@@ -118,7 +121,8 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         core_kwargs=(settings.core_kwargs or {}) | memory,
         hidden_size=settings.hidden_size,
         skip_connection=settings.skip_connection,
-        state_independent_std=env.actions.continuous and prefers_independent_std(settings),
+        state_independent_std=independent_std,
+        separate_critic=independent_std and cheap_encoder and settings.skip_connection,
         algorithm=settings.algorithm,
         curiosity=settings.curiosity > 0,
         heads={},

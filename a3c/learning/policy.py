@@ -49,6 +49,6 @@ class ModelPolicy:
             kept = {}
             if isinstance(encoder := self.model.encoder, FrameEncoder):
                 kept["frame_features"] = encoder.from_frames(inputs["observation"][0])
-            heads, states = self.model(inputs, kept.get("frame_features"))
+            heads, states = self.model(inputs, kept.get("frame_features"), with_critic=False)
             outputs = {"policy": self._objective.policy(heads, inputs), **states}
             return {name: output[0] for name, output in outputs.items()} | kept

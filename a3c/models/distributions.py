@@ -65,8 +65,8 @@ class Gaussian:
     """A mean and a log standard deviation for each number. A sample is clipped only on its way to
     the environment, so its density is this one."""
 
-    # The standard deviation starts at 0.6 of its upper limit. Without that limit the entropy bonus
-    # would raise it for ever, since noise beyond the action bounds costs nothing.
+    # An output of 0 gives a standard deviation of 0.6, and the upper limit is 1. Without it the
+    # entropy bonus would raise it for ever, since noise beyond the action bounds costs nothing.
     _LOG_STD_LOW, _LOG_STD_HIGH, _START = -4.0, 0.0, 2.0
 
     def __init__(self, size: int) -> None:

@@ -57,15 +57,15 @@ class Convolution(Linear):
 class GaussianHead(Linear):
     """Means from a linear layer, and then as many outputs that do not depend on the input."""
 
-    _GAIN = 3.0  # so that they learn about as fast as the means, which have many weights each
+    _START = -0.8  # which the Gaussian makes a standard deviation of 0.4
 
     def __init__(self, inputs: int, outputs: int, *, centring: float) -> None:
         super().__init__(inputs, outputs // 2, centring=centring)
-        self.raw_std = nn.Parameter(torch.zeros(outputs // 2))
+        self.raw_std = nn.Parameter(torch.full([outputs // 2], self._START))
 
     def forward(self, x: Tensor) -> Tensor:
         mean = super().forward(x)
-        return torch.cat([mean, (self._GAIN * self.raw_std).expand_as(mean)], 1)
+        return torch.cat([mean, self.raw_std.expand_as(mean)], 1)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from a3c.arrays import Array
 from a3c.models.cores import CORES
 from a3c.models.encoders import make_encoder
 from a3c.models.encoders.base import FrameEncoder
@@ -37,6 +38,7 @@ class Network(FlatModule):
         }
         for name, head in self.heads.items():
             self.add_module(name, head)
+        self.critic_encoder = make_encoder(spec) if spec.separate_critic else None
         self.novelty = Novelty(spec.observations) if spec.curiosity else None
         self.flatten_parameters(device)
 
@@ -44,6 +46,8 @@ class Network(FlatModule):
         """Draw the initial weights of all but the heads, which the objective does."""
         self.encoder.initialise()
         self.core.initialise()
+        if self.critic_encoder:
+            self.critic_encoder.initialise()
         if self.novelty:
             self.novelty.initialise()
 
@@ -53,21 +57,36 @@ class Network(FlatModule):
         if self.novelty:
             self.novelty.calibrate(observations)
 
-    def forward(self, inputs: Tensors, frame_features: Tensor | None = None) -> Output:
+    def standardise_by(self, moments: Array) -> None:
+        """Outside Atari, set the normalisation from the observations' running moments."""
+        self.encoder.standardise_by(moments)
+        if self.critic_encoder:
+            self.critic_encoder.standardise_by(moments)
+
+    def forward(
+        self, inputs: Tensors, frame_features: Tensor | None = None, *, with_critic: bool = True
+    ) -> Output:
         """Run T steps of B environments. `inputs` is named and shaped as a rollout is. With
         `frame_features`, [T * B, features], the encoder's first stage is skipped."""
         steps, batch = (starts := inputs["episode_start"]).shape
+        observations = inputs["observation"].flatten(0, 1)
         previous_actions = inputs["previous_action"].flatten(0, 1)
         if isinstance(self.encoder, FrameEncoder) and frame_features is not None:
             features = self.encoder.second_stage(frame_features, previous_actions)
         else:
-            features = self.encoder(inputs["observation"].flatten(0, 1), previous_actions)
+            features = self.encoder(observations, previous_actions)
         state = {name: inputs[name][0] for name in self.core.state_shapes}
         outputs, states = self.core(features.reshape(steps, batch, -1), starts, state)
-        x = outputs.flatten(0, 1)
+        x = outputs = outputs.flatten(0, 1)
         if self.spec.skip_connection:
-            x = torch.cat([features, x], dim=1)
-        heads = {name: head(x).view(steps, batch, -1) for name, head in self.heads.items()}
+            x = torch.cat([features, outputs], dim=1)
+
+        head_inputs = {name: x for name in self.heads if with_critic or name != "critic"}
+        if self.critic_encoder and with_critic:
+            # The critic reads the core's memory, but sends no gradient into the actor's layers.
+            own_features = self.critic_encoder(observations, previous_actions)
+            head_inputs["critic"] = torch.cat([own_features, outputs.detach()], dim=1)
+        heads = {k: self.heads[k](each).view(steps, batch, -1) for k, each in head_inputs.items()}
         return Output(heads, states)
 
     def hidden_matrices(self, flat: Tensor) -> Tensors:

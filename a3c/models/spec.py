@@ -18,6 +18,7 @@ class ModelSpec:
     hidden_size: int
     skip_connection: bool  # the heads see the encoder's features as well as the core's output
     state_independent_std: bool  # of continuous actions
+    separate_critic: bool  # the critic has an encoder of its own
     algorithm: str  # a name in OBJECTIVES, which says what the heads mean
     curiosity: bool  # it also has the networks that measure an observation's novelty
     heads: dict[str, int]  # the number of outputs of each

@@ -36,7 +36,7 @@ _KEYS: dict[type, str] = {
     Checkpoint: "spec weights env preset step seconds return_moments observation_moments "
     "longest_episode sampled evaluation progress provisional",
     ModelSpec: "observations actions encoder encoder_kwargs core core_kwargs hidden_size "
-    "skip_connection state_independent_std algorithm curiosity heads",
+    "skip_connection state_independent_std separate_critic algorithm curiosity heads",
     ObservationSpec: "parts dtype ignored space",
     Part: "kind shape path ranges",
     ActionSpec: "kind low high shape dtype masked",

@@ -42,6 +42,7 @@ def convert(content: Tensors) -> tuple[ModelSpec, Tensors]:
         hidden_size=hidden_size,
         skip_connection=False,
         state_independent_std=False,
+        separate_critic=False,
         algorithm="a3c",
         curiosity=False,
         heads={"actor": actions, "critic": 1},

@@ -62,6 +62,7 @@ def _spec(old: Content, weights: Content, atari: bool) -> Content:
         "core_kwargs": {"hidden_bias": True} if "core.from_hidden.bias" in weights else {},
         "skip_connection": len(weights["critic.weight"]) > old["hidden_size"],
         "state_independent_std": False,
+        "separate_critic": False,
         "algorithm": "a3c",
         "curiosity": False,
         "heads": {name: len(weights[f"{name}.bias"]) for name in ("actor", "critic")},

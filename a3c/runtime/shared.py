@@ -114,7 +114,7 @@ class Shared:
         model = Network(self.spec, device)
         for name, values in self._buffers.items():
             model.get_buffer(name).copy_(torch.from_numpy(values))
-        model.encoder.standardise_by(no_moments(self.spec.observations))
+        model.standardise_by(no_moments(self.spec.observations))
         self.pull(model)
         return model
 
@@ -138,7 +138,7 @@ class Shared:
 
     def _checkpoint(self, model: Network, env: EnvConfig) -> Checkpoint:
         """It takes raw observations."""
-        model.encoder.standardise_by(moments := pooled(self.observation_moments.numpy()))
+        model.standardise_by(moments := pooled(self.observation_moments.numpy()))
         return Checkpoint(
             *(self.spec, weights_of(model), env, self.settings.preset),
             *(self.counters.steps, self.seconds),

@@ -131,7 +131,7 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
             _by_workers(2 if gpu or central else min(workers, 16), 8, 4)
         )
         if muon:  # with more workers, a higher one takes the policy far from the one that acted
-            found["lr"] = round(_by_workers(learners, 2e-3, 3e-4), 6)
+            found["lr"] = round(_by_workers(learners, 1.5e-3, 3e-4), 6)
     if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
         found |= _VALUE_BASED | {"lr": found["lr"] / 2}
     one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout

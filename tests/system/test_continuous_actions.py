@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from helpers import FIXTURES, heads_for, last, make_env, saved, settings_for, train, untrained
 
 from a3c.api.plan import new_run
@@ -39,7 +40,25 @@ def test_the_standard_deviation_is_learned_and_is_the_same_in_every_state():
     model = last(train(PENDULUM, max_steps=3000).run_dir).network()
     observations = np.random.default_rng(0).normal(size=(1, 5, 3))
     mean, raw_std = heads_for(model, observations)["actor"][0].T
-    assert len(mean.unique()) == 5 and len(raw_std.unique()) == 1 and raw_std[0] != 0
+    assert len(mean.unique()) == 5 and len(raw_std.unique()) == 1
+    assert raw_std[0] != untrained(settings_for(PENDULUM)).network().actor.raw_std
+
+
+@pytest.mark.parametrize(
+    ("head", "parts"),
+    [("actor", {"encoder", "core", "actor"}), ("critic", {"critic_encoder", "critic"})],
+)
+def test_the_actor_and_the_critic_train_layers_of_their_own(head, parts):
+    model = untrained(settings_for(PENDULUM)).network()
+    rollout = RolloutSpec.of(model).new_rollout(4, 2)
+    rollout["observation"][:] = np.random.default_rng(0).normal(size=(5, 2, 3))
+    model({k: torch.from_numpy(x) for k, x in rollout.items()}).heads[head].sum().backward()
+    assert {k.split(".")[0] for k, p in model.named_parameters() if p.grad.any()} == parts
+
+
+def test_both_encoders_are_saved_with_the_statistics_of_the_observations():
+    model = last(train(PENDULUM, max_steps=1000).run_dir).network()
+    assert model.encoder.mean.any() and torch.equal(model.critic_encoder.mean, model.encoder.mean)
 
 
 @pytest.mark.parametrize(("independent", "num_steps"), [(None, 64), (False, 16)])
