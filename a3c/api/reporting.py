@@ -11,6 +11,7 @@ from a3c.api.evaluation import EvalSession
 from a3c.api.naming import import_named, with_names
 from a3c.envs.atari.scores import reference_scores
 from a3c.envs.config import EnvConfig
+from a3c.envs.ids import atari_id
 from a3c.errors import InputError, RunError
 from a3c.runs.files import replace_json
 from a3c.runs.folder import RunFolder
@@ -34,6 +35,7 @@ class Final(NamedTuple):
     seconds: float
     mean: float
     episodes: int
+    truncated: int
     success_rate: float | None
 
 
@@ -54,9 +56,16 @@ def rows_for(
     finals = {}
     for run in runs:
         try:
-            finals[run.folder.path] = final_result(run, least, warn)
+            finals[run.folder.path] = final = final_result(run, least, warn)
         except (InputError, RunError) as error:
             warn(f"{run.folder.path} is left out. {error}")
+            continue
+        if final.truncated and _is_atari(run):
+            warn(
+                f"{run.folder.path}: {final.truncated} of {count(final.episodes, 'episode')} did "
+                "not finish, and count with the return that they had. An agent that stalls a game "
+                "which it would lose can score well that way."
+            )
     if not (runs := [run for run in runs if run.folder.path in finals]):
         raise InputError("None of these runs has a final result yet.")
 
@@ -94,11 +103,12 @@ def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], obj
     if reason == "callback" and unfinished:
         warn(f"{folder.path} counts, though its callback stopped it early, at step {steps:,}.")
 
-    # A score of format 1 has no count of episodes. It is the highest of many, and so is not used.
-    found = []
-    if episodes := summary.get("best_episodes"):
+    # Two scores are not used. That of format 1, which has no count of episodes, is the highest of
+    # many. And to save time, the evaluator truncates a quiet Atari episode sooner than `eval` does.
+    found, truncated = [], summary.get("best_truncated") or 0
+    if (episodes := summary.get("best_episodes")) and not (truncated and _is_atari(run)):
         score, success_rate = summary["best_score"], summary.get("best_success_rate")
-        found.append(Final(steps, seconds, score, episodes, success_rate))
+        found.append(Final(steps, seconds, score, episodes, truncated, success_rate))
     stored = read_object(folder.evaluation) if folder.evaluation.exists() else {}
     if stored.get("run_steps") == steps:
         found.append(_played(stored, seconds))
@@ -123,8 +133,12 @@ def _play(folder: RunFolder, steps: int, episodes: int) -> Row:
 
 
 def _played(stored: Row, seconds: float) -> Final:
-    episodes = len(stored["scores"])
-    return Final(stored["run_steps"], seconds, stored["mean"], episodes, stored["success_rate"])
+    counts = len(stored["scores"]), stored["truncated"]
+    return Final(stored["run_steps"], seconds, stored["mean"], *counts, stored["success_rate"])
+
+
+def _is_atari(run: Run) -> bool:
+    return bool(atari_id(run.settings.get("env", "")))
 
 
 def _row(env: str, group: Group, finals: list[Final]) -> Row:

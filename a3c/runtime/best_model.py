@@ -199,6 +199,7 @@ def best_fields(best: Checkpoint | None) -> dict[str, Any]:
         "best_score": evaluation and evaluation.score,
         "best_interval": evaluation and evaluation.interval,
         "best_episodes": evaluation and evaluation.episodes,
+        "best_truncated": evaluation and evaluation.truncated,
         "best_success_rate": evaluation and evaluation.success_rate,
         "best_sampled": best and best.sampled,
         "best_step": best and best.step,

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, PONG, saved
 
 import a3c
 from a3c.envs.atari.scores import references
@@ -63,6 +63,15 @@ def test_a_score_of_format_1_is_replaced_by_fresh_episodes_which_are_kept():
     assert row["episodes"] == 3 and row["return"] > 100
     Path("old/best.dat").unlink()
     assert a3c.report("old") == [row]
+
+
+def test_an_atari_score_of_truncated_episodes_is_played_again_and_stalling_is_named():
+    unfinished = {"best_truncated": 40}
+    run("at its time limit", 500, summary=unfinished)
+    saved(PONG, run("stalls", 99, PONG, summary=unfinished) / "best.dat", max_episode_length=20)
+    with pytest.warns(UserWarning, match="stalls: 2 of 2 episodes did not finish") as warned:
+        rows = a3c.report("logs", num_episodes=2)
+    assert len(warned) == 1 and [row["return"] for row in rows[:2]] == [500, 0]
 
 
 def test_atari_aggregates_and_the_published_agents_at_the_nearest_budget():
