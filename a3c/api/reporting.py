@@ -83,7 +83,7 @@ def rows_for(
 
 
 def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], object]) -> Final:
-    """It plays episodes only if the run has too few."""
+    """It plays episodes only if the run has too few that can be used."""
     folder = run.folder
     if not folder.summary.exists():
         raise InputError("It is still going, or was killed.")
@@ -103,10 +103,10 @@ def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], obj
     if reason == "callback" and unfinished:
         warn(f"{folder.path} counts, though its callback stopped it early, at step {steps:,}.")
 
-    # Two scores are not used. That of format 1, which has no count of episodes, is the highest of
-    # many. And to save time, the evaluator truncates a quiet Atari episode sooner than `eval` does.
-    found, truncated = [], summary.get("best_truncated") or 0
-    if (episodes := summary.get("best_episodes")) and not (truncated and _is_atari(run)):
+    # A score of format 1 has no count of episodes. It is the highest of many, and so is not used.
+    # Nor is an Atari score with truncated episodes: the evaluator ends them sooner than `eval`.
+    found, episodes, truncated = [], summary.get("best_episodes"), summary.get("best_truncated", 0)
+    if episodes and not (truncated and _is_atari(run)):
         score, success_rate = summary["best_score"], summary.get("best_success_rate")
         found.append(Final(steps, seconds, score, episodes, truncated, success_rate))
     stored = read_object(folder.evaluation) if folder.evaluation.exists() else {}
@@ -156,6 +156,7 @@ def _row(env: str, group: Group, finals: list[Final]) -> Row:
         "steps": round(statistics.fmean(final.steps for final in finals)),
         "seconds": round(statistics.fmean(final.seconds for final in finals), 1),
         "episodes": min(final.episodes for final in finals),
+        "unfinished": sum(final.truncated for final in finals) if atari_id(env) else None,
         "return": mean,
         "return_low": None if half is None else mean - half,
         "return_high": None if half is None else mean + half,

@@ -55,7 +55,7 @@ class Result:
     best_score: float | None = None
     best_interval: tuple[float, float] | None = None  # 95%
     best_episodes: int | None = None
-    best_truncated: int | None = None  # how many of those episodes
+    best_truncated: int | None = None  # how many of those episodes were truncated
     best_success_rate: float | None = None  # if the environment reports `is_success`
     best_sampled: bool | None = None  # how the best model was scored, and so plays
     best_step: int | None = None

@@ -56,6 +56,7 @@ def _env_cells(row: Row) -> dict[str, str]:
         "Steps": f"{row['steps']:,}",
         "Time": clock(row["seconds"]),
         "Episodes": str(row["episodes"]),
+        "Unfinished": str(row["unfinished"] or ""),
         "Return (95% interval)": _with_interval(row, "return"),
         "Success": _percent(row["success_rate"]),
         "Human-normalised": _percent(row["human_normalized"]),

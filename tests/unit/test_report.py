@@ -72,6 +72,7 @@ def test_an_atari_score_of_truncated_episodes_is_played_again_and_stalling_is_na
     with pytest.warns(UserWarning, match="stalls: 2 of 2 episodes did not finish") as warned:
         rows = a3c.report("logs", num_episodes=2)
     assert len(warned) == 1 and [row["return"] for row in rows[:2]] == [500, 0]
+    assert [row["unfinished"] for row in rows[:2]] == [None, 2]
 
 
 def test_atari_aggregates_and_the_published_agents_at_the_nearest_budget():
