@@ -12,6 +12,7 @@ from a3c.errors import InputError
 
 _NO_BOUND = 1e30  # many environments write the largest float32 where they mean infinity
 _MOST_OUTPUTS = 100_000
+_MOST_RANGES = 6  # that a description lists
 
 
 @dataclass(frozen=True)
@@ -109,11 +110,19 @@ class ActionSpec:
 
     def __str__(self) -> str:
         if self.continuous:
-            low, high = min(self.low), max(self.high)
-            return f"Box{self.shape}" + (f" in [{low:g}, {high:g}]" * (max(-low, high) < _NO_BOUND))
+            return f"Box{self.shape}{self._ranges()}"
         if self.kind == "Discrete":
             return f"Discrete({self.outputs}{f', start={self.low[0]}' if self.low[0] else ''})"
         return f"{self.kind}({len(self.low) if self.kind == 'MultiBinary' else self.counts})"
+
+    def _ranges(self) -> str:
+        """One range if all entries share it, or else each entry's."""
+        if max(-min(self.low), max(self.high)) >= _NO_BOUND:
+            return ""
+        ranges = [f"[{low:g}, {high:g}]" for low, high in zip(self.low, self.high, strict=True)]
+        if len(set(ranges)) == 1:
+            return f" in {ranges[0]}"
+        return " in " + ", ".join(ranges[:_MOST_RANGES] + ["..."] * (len(ranges) > _MOST_RANGES))
 
 
 def _bounds(space: spaces.Space[Any]) -> tuple[str, Any, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import space_envs
 import torch
+from gymnasium.spaces import Box
 from helpers import saved
 from torch.distributions import Categorical, Normal
 
@@ -45,6 +46,19 @@ def test_any_output_makes_an_action_within_bounds(done):
     space = space_envs.DONE[done][0]
     for output in np.random.default_rng(0).normal(0, 3, (200, 2)):
         assert space.contains(ActionSpec.of(space).unpack(output))
+
+
+@pytest.mark.parametrize(
+    ("low", "text"),
+    [
+        ([-1, -1], "Box(2,) in [-1, 1]"),
+        ([-1, 0, 0], "Box(3,) in [-1, 1], [0, 1], [0, 1]"),
+        ([-1, -np.inf], "Box(2,)"),
+        ([0] * 7 + [-1], "Box(8,) in " + "[0, 1], " * 6 + "..."),
+    ],
+)
+def test_a_box_is_described_with_each_range_where_they_differ(low, text):
+    assert str(ActionSpec.of(Box(np.float32(low), 1))) == text
 
 
 def test_an_image_is_packed_the_same_with_its_channels_first_or_last():
