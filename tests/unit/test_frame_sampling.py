@@ -17,7 +17,8 @@ def test_the_weighted_sample_is_unbiased_and_always_has_the_largest():
     assert sample(torch.zeros(8), 4)[1].isfinite().all()
 
 
-def test_on_average_the_gradient_is_that_of_all_frames():
+def test_on_average_the_gradient_is_that_of_all_frames(monkeypatch):
+    monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", False)
     flags = {"envs_per_worker": 2, "num_steps": 6, "max_episode_length": 5, "max_grad_norm": 0}
     settings = settings_for(PONG, **flags)
     model = untrained(settings).network()
