@@ -138,10 +138,11 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         if "frames" in typed:
             raise InputError("--frames is for a file of rl_a3c_pytorch, and so needs --load.")
         start = starting_model.from_scratch(settings)
-        # Only now are the actions known, and some defaults follow from them.
-        found = {"state_independent_std": _state_independent_std(start.checkpoint)}
-        if found["state_independent_std"] != settings.state_independent_std:
-            settings = resolve_settings(typed | found, stored)
+        # Only now are the actions known, and some defaults follow from them. False selects the
+        # defaults of format 1, for any actions.
+        found = _state_independent_std(start.checkpoint)
+        if settings.state_independent_std not in (found, False):
+            settings = resolve_settings(typed | {"state_independent_std": found}, stored)
             start = starting_model.resized(start, settings)
         return checked(settings, start)
 

@@ -36,7 +36,7 @@ _CLASSIC = {
     "adam_eps": 1e-3,
     "rmsprop_eps": 0.1,
 }
-# A short lambda relies on the critic, and has learned faster only with the view of the player.
+# On Atari, a short lambda has learned faster only with the view of the player.
 _WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": None, "entropy_coef": 0.01}
 _OUTSIDE_ATARI = {
     "encoder": "mixed",
@@ -52,6 +52,9 @@ _FAST_OUTSIDE_ATARI = {
     "value_coef": 0.1,
     "orthogonal_steps": False,
 }
+# For discrete actions outside Atari. With noisier advantages and less entropy, the policy often
+# stops exploring before it has found the best actions.
+_DISCRETE = {"tau": 0.8, "critic_tau": 0.95, "entropy_coef": 0.03}
 # For continuous actions. A fall has its cause many steps earlier, so rollouts are long.
 _CONTINUOUS = {
     "num_steps": 64,
@@ -119,7 +122,7 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
     }
     continuous = given.get("state_independent_std")
     if not (atari or continuous):
-        found |= _FAST_OUTSIDE_ATARI
+        found |= _FAST_OUTSIDE_ATARI | (_DISCRETE if continuous is None else {})
     if not atari and given.get("core") == "transformer":
         # At first a distant step has little weight in the attention. Muon brings out its gradient.
         found |= {"num_steps": 32, "orthogonal_steps": narrow}

@@ -31,5 +31,6 @@ def resolve(typed: Mapping[str, Any], stored: Stored, context_of: ContextOf) -> 
 def _equal_to_defaults(stored: Stored, context_of: ContextOf) -> frozenset[str]:
     """Where a file does not say which values were chosen, those that equal a default were not."""
     inputs = {name: value for name, value in stored.values.items() if name in DERIVED_FROM}
+    inputs.setdefault("state_independent_std", False)  # which selects the defaults of format 1
     usual = Settings(**defaults(inputs, context_of(inputs))).values
     return frozenset(k for k in DERIVED - DERIVED_FROM if stored.values.get(k) == usual[k])

@@ -103,10 +103,12 @@ def test_atari_settings_of_format_1_keep_their_recipe():
         ({"tau": 0.92}, ("player", 0.92, 0.9, 0.04)),
         ({"encoder": "patches", "critic_tau": 1}, ("pair", 0.95, 1, 0.01)),
         ({"encoder": "patches"}, ("pair", 0.95, None, 0.01)),
-        ({"env": "CartPole-v1"}, ("pair", 0.95, None, 0.01)),
+        ({"env": "CartPole-v1"}, ("pair", 0.8, 0.95, 0.03)),
+        ({"env": "Pendulum-v1", "state_independent_std": True}, ("pair", 0.95, None, 0)),
+        ({"env": "Pendulum-v1", "state_independent_std": False}, ("pair", 0.95, None, 0.01)),
         ({"preset": "classic", "tau": 0.92}, ("2023", 0.92, 1, 0.01)),
     ],
 )
-def test_the_short_lambda_is_the_default_only_with_the_view(flags, expected):
+def test_the_lambdas_and_entropy_weight_follow_the_encoder_and_the_actions(flags, expected):
     found = settings_for(**{"env": PONG} | flags)
     assert (found.preprocessing, found.tau, found.critic_tau, found.entropy_coef) == expected

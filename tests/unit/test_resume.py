@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, MATCH, settings_for
 
-from a3c.api.plan import resumed_run
+from a3c.api.plan import new_run, resumed_run
 from a3c.runs.folder import RunFolder
+from a3c.settings.stored import read_settings
 
 
 @pytest.mark.parametrize("change", [{"workers": 16}, {"workers": 16, "mode": "ga3c"}])
@@ -32,3 +33,13 @@ def test_one_command_starts_and_then_continues(cli):
     command = ["--env", MATCH, "-w", 1, "--resume", "--run-name", "job", "--max-steps"]
     assert "Resuming" not in cli(*command, 500)[1]
     assert "Resuming from step 512" in cli(*command, 1000)[1]
+
+
+@pytest.mark.parametrize("tau", [0.95, 0.5])
+def test_a_run_of_format_1_keeps_its_loss_when_it_is_resumed_or_repeated(tau):
+    shutil.copytree(FIXTURES[0], "old")
+    path = Path("old/settings.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"tau": tau}))
+    resumed = resumed_run({"workers": 3}, RunFolder(Path("old"))).settings
+    for found in (resumed, new_run({}, read_settings(path)).settings):
+        assert (found.tau, found.critic_tau, found.entropy_coef) == (tau, None, 0.01)
