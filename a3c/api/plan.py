@@ -154,6 +154,8 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
     source = dat.load(path, given.get("env"), settings.env_config)
     source = replace(source, spec=with_encoder(source.spec, typed.get("encoder")))
     _refuse_changes(typed, fixed := _fixed_by(source), f"the model {path}")
+    if not source.spec.actions.continuous and settings.state_independent_std is False:
+        fixed["state_independent_std"] = False  # which selects the defaults of format 1
 
     # On the model's own task, its environment's settings are the defaults.
     env_id = settings.env if "env" in given or settings.load is True else source.env.id

@@ -43,3 +43,11 @@ def test_a_run_of_format_1_keeps_its_loss_when_it_is_resumed_or_repeated(tau):
     resumed = resumed_run({"workers": 3}, RunFolder(Path("old"))).settings
     for found in (resumed, new_run({}, read_settings(path)).settings):
         assert (found.tau, found.critic_tau, found.entropy_coef) == (tau, None, 0.01)
+
+
+def test_a_loaded_model_has_the_loss_of_format_1_only_with_its_settings():
+    load = {"load": str(FIXTURES[0])}
+    kept = new_run(load, read_settings(FIXTURES[0] / "settings.json")).settings
+    assert (kept.tau, kept.critic_tau, kept.entropy_coef) == (0.95, None, 0.01)
+    new = new_run(load).settings
+    assert (new.tau, new.critic_tau, new.entropy_coef) == (0.8, 0.95, 0.03)
