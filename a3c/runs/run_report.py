@@ -45,6 +45,7 @@ class RunReport:
             self.deaths[formatting.job_name(record["worker"])] += 1
         elif name == "run_started":
             self.latest.pop("run_ended", None)
+            self.found.pop("budget_spent", None)  # each launch has its own budget
 
     def lines(self) -> list[str]:
         start, latest = self.history.start, self.latest

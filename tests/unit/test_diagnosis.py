@@ -101,3 +101,10 @@ def test_doctor_on_a_record_that_is_short_incomplete_or_foreign(cli):
     Path("metrics.jsonl").write_text(f"{first}\n{json.dumps({'loss': 1})}\n")
     status, _, err = cli("doctor", ".")
     assert status == 2 and "line 2" in err
+
+
+def test_doctor_drops_the_warning_of_a_spent_budget_once_the_run_is_resumed():
+    start = next(iter(records.read(FIXTURE)))
+    spent = {"kind": "warning", "code": "budget_spent", "step": 10, "time": 1, "message": ""}
+    assert "budget_spent" in "".join(RunReport.of([start, spent]).lines())
+    assert "budget_spent" not in "".join(RunReport.of([start, spent, start]).lines())
