@@ -138,10 +138,9 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         if "frames" in typed:
             raise InputError("--frames is for a file of rl_a3c_pytorch, and so needs --load.")
         start = starting_model.from_scratch(settings)
-        # Only now are the actions known, and some defaults follow from them. False selects the
-        # defaults of format 1, for any actions.
-        found = _state_independent_std(start.checkpoint)
-        if settings.state_independent_std not in (found, False):
+        # Only now are the actions known, and some defaults follow from them.
+        found = _state_independent_std(start.checkpoint, settings.state_independent_std)
+        if found != settings.state_independent_std:
             settings = resolve_settings(typed | {"state_independent_std": found}, stored)
             start = starting_model.resized(start, settings)
         return checked(settings, start)
@@ -153,9 +152,8 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         path = model_file(Path(settings.load))
     source = dat.load(path, given.get("env"), settings.env_config)
     source = replace(source, spec=with_encoder(source.spec, typed.get("encoder")))
-    _refuse_changes(typed, fixed := _fixed_by(source), f"the model {path}")
-    if not source.spec.actions.continuous and settings.state_independent_std is False:
-        fixed["state_independent_std"] = False  # which selects the defaults of format 1
+    fixed = _fixed_by(source, settings.state_independent_std)
+    _refuse_changes(typed, fixed, f"the model {path}")
 
     # On the model's own task, its environment's settings are the defaults.
     env_id = settings.env if "env" in given or settings.load is True else source.env.id
@@ -172,16 +170,19 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
     return checked(settings, starting_model.loaded(settings, source, path))
 
 
-def _fixed_by(model: Checkpoint) -> dict[str, Any]:
+def _fixed_by(model: Checkpoint, chosen_std: bool | None = None) -> dict[str, Any]:
     names = ("encoder", "encoder_kwargs", "core", "hidden_size", "algorithm")
     fixed = {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
-    fixed["state_independent_std"] = _state_independent_std(model)
+    fixed["state_independent_std"] = _state_independent_std(model, chosen_std)
     return fixed | {k: v for k, v in model.spec.core_kwargs.items() if k in OPTIONS}
 
 
-def _state_independent_std(model: Checkpoint) -> bool | None:
-    """None for discrete actions, so that their settings do not choose for continuous ones."""
-    return model.spec.state_independent_std if model.spec.actions.continuous else None
+def _state_independent_std(model: Checkpoint, chosen: bool | None) -> bool | None:
+    """None for discrete actions, so that their settings do not choose for continuous ones.
+    A chosen False is kept, since it selects the defaults of format 1."""
+    if model.spec.actions.continuous:
+        return model.spec.state_independent_std
+    return False if chosen is False else None
 
 
 def _refuse_changes(typed: dict[str, Any], fixed: dict[str, Any], owner: str) -> None:
