@@ -4,7 +4,10 @@ from a3c.errors import InputError
 from a3c.runs.checkpoint import Checkpoint
 from a3c.settings import Settings, flag
 
-_ACTOR_CRITIC_ONLY = ("tau", "critic_tau", "clip_range", "entropy_coef", "value_coef")
+_ACTOR_CRITIC_ONLY = (
+    *("tau", "critic_tau", "clip_range"),
+    *("entropy_coef", "entropy_schedule", "value_coef"),
+)
 _VALUE_BASED_ONLY = ("epsilon_steps", "target_update")
 
 

@@ -10,6 +10,7 @@ from a3c.arrays import Arrays
 from a3c.learning.cuda_graphs import CudaGraph
 from a3c.learning.frame_sampling import FrameSampler
 from a3c.learning.objectives import objective_for
+from a3c.learning.schedules import entropy_weight
 from a3c.models.encoders.base import FrameEncoder
 from a3c.models.layers import Tensors
 from a3c.models.network import Network, Output
@@ -42,19 +43,22 @@ class Learner:
             self._sampler = FrameSampler(model.encoder, settings.frame_share)
         self._backward = CudaGraph(self.backward, model.device, model.encoder.capturable)
 
-    def compute_gradient(self, rollout: Arrays) -> dict[str, float] | None:
-        """Fill `model.gradient` and return the metrics, or None if it must not be used."""
+    def compute_gradient(self, rollout: Arrays, steps: int = 0) -> dict[str, float] | None:
+        """Fill `model.gradient` and return the metrics, or None if it must not be used. The run
+        has taken so many `steps`."""
         backward = self._backward.once if rollout["truncated"].any() else self._backward
-        metrics = {name: float(value) for name, value in backward(self.batch(rollout)).items()}
+        metrics = {name: float(x) for name, x in backward(self.batch(rollout, steps)).items()}
         norm = min(metrics["grad_norm"], self.settings.max_grad_norm or math.inf)
         if norm > _LARGEST_NORM or not all(map(math.isfinite, metrics.values())):
             return None
         self.state = {name: metrics.pop(name) for name in self.state}
         return metrics
 
-    def batch(self, rollout: Arrays) -> Arrays:
-        """With the objective's state, and only the K final observations that are in use."""
+    def batch(self, rollout: Arrays, steps: int = 0) -> Arrays:
+        """With the values that change between updates, as arrays so that a CUDA graph reads them
+        again; and with only the K final observations that are in use."""
         return rollout | {
+            "entropy_weight": np.array(entropy_weight(self.settings, steps), np.float32),
             "truncated_at": np.array(rollout["truncated"].nonzero()),  # [2, K]
             "final_observation": rollout["final_observation"][rollout["truncated"]],
             **{name: np.array(value, np.float32) for name, value in self.state.items()},

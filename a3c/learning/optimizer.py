@@ -1,4 +1,4 @@
-"""Adam, AMSGrad, RMSprop and Muon on one flat tensor, and the learning rate schedule.
+"""Adam, AMSGrad, RMSprop and Muon on one flat tensor.
 
 The state is the caller's, so it can lie in shared memory. These are torch's functional
 optimizers: its classes keep state of their own, and import a compiler into every worker.
@@ -18,8 +18,6 @@ from a3c.models.layers import Tensors
 from a3c.models.network import Network
 from a3c.settings import Settings
 
-_DECAY_STEPS = 400_000
-_MAX_LR_SCALE = 3.0  # on the learning rate, from having many machines
 _MUON_RMS = 0.5  # of a Muon step's entries, in units of the learning rate
 
 
@@ -88,28 +86,3 @@ class Optimizer:
                 momentum=0,
                 centered=False,
             )
-
-
-def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 1) -> float:
-    """For the next update, after so many steps in all, and updates on this machine."""
-    factor = min(1.0, (machines * updates + 1) / max(1, settings.warmup_updates))
-    # Averaging divides the noise of the machines' steps by the square root of their number.
-    factor *= min(math.sqrt(machines), _MAX_LR_SCALE)
-    if settings.lr_schedule == "decay":
-        factor /= math.sqrt(1 + steps / _DECAY_STEPS)
-    elif settings.lr_schedule != "constant":
-        assert settings.max_steps is not None
-        done = min(1.0, steps / settings.max_steps)
-        factor *= (
-            1 - done if settings.lr_schedule == "linear" else math.cos(done * math.pi / 2) ** 2
-        )
-    return settings.lr * factor
-
-
-def averaging_rate(settings: Settings, earlier_updates: int) -> float:
-    """How far the average of recent weights moves towards the newest, after an update.
-
-    This is polynomial-decay averaging (Shamir and Zhang, 2013): the weights in the average have a
-    mean age of about `weight_averaging` times the run's updates.
-    """
-    return 1 / (1 + settings.weight_averaging * earlier_updates)

@@ -8,9 +8,10 @@ import numpy as np
 from a3c.arrays import Arrays
 from a3c.errors import RunError
 from a3c.learning.learner import Learner
-from a3c.learning.optimizer import Optimizer, averaging_rate, new_moments
+from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.returns import RewardScaler, transform_rewards
 from a3c.learning.rollout import minibatches
+from a3c.learning.schedules import averaging_rate
 from a3c.models.network import Network
 from a3c.runtime.job import Link
 from a3c.runtime.seeding import SeedStream
@@ -67,7 +68,7 @@ class Updater:
 
     def compute_gradient(self, batch: Arrays) -> bool:
         """False, with a warning, if the gradient must not be used."""
-        if (metrics := self._learner.compute_gradient(batch)) is None:
+        if (metrics := self._learner.compute_gradient(batch, self._shared.counters.steps)) is None:
             self._drop("gradient")
             return False
         self._in_a_row.clear()

@@ -13,9 +13,10 @@ from a3c.envs.config import EnvConfig
 from a3c.envs.factory import EnvFactory, pickled
 from a3c.learning.learner import metric_names
 from a3c.learning.objectives import objective_for
-from a3c.learning.optimizer import learning_rate, new_moments
+from a3c.learning.optimizer import new_moments
 from a3c.learning.returns import RewardScaler
 from a3c.learning.rollout import RolloutSpec
+from a3c.learning.schedules import learning_rate
 from a3c.models.network import Network
 from a3c.models.normalisation import Standardiser, no_moments, pooled
 from a3c.runs.checkpoint import Checkpoint, Progress, weights_of

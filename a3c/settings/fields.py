@@ -137,7 +137,7 @@ class Settings:
     min_batch: int = _set(640, whole(1, 10**7), "", "In ga3c, the fewest steps in an update.")
     passes: int = _set(1, whole(1, 100), "", "Passes over each rollout: PPO's epochs.")
     minibatches: int = _set(1, whole(1, 1024), "", "Gradient steps in each pass.")
-    gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
+    gamma: float = _set(0.995, number(0, 1), "-g", "Discount factor.")
     tau: float = _set(0.6, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
     critic_tau: float | None = _set(
         0.9,
@@ -147,12 +147,18 @@ class Settings:
     )
     clip_range: float = _set(0.2, number(0, 1e6), "", "Clip range of PPO's probability ratio.")
     entropy_coef: float = _set(0.04, number(0, 100), "-ec", "Weight of the entropy bonus.")
+    entropy_schedule: str = _set(
+        "decay",
+        choice("decay", "constant"),
+        "",
+        "decay multiplies that weight by 1 / sqrt(1 + steps / 400k), down to a quarter.",
+    )
     value_coef: float = _set(
         2.0, number(0, 100), "-vc", "Weight of the value loss, which is half the squared error."
     )
     value_loss: str = _set("mse", choice("mse", "huber"), "", "Huber is linear past an error of 1.")
     rewards: str = _set(
-        "root",
+        "raw",
         choice("root", "clip", "raw"),
         "",
         "Reward transform: the signed square root, clipping to [-1, 1], or none.",

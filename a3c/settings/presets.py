@@ -18,9 +18,11 @@ _CLASSIC = {
     "head_init": "columns",
     "num_steps": 20,
     "min_batch": 40,
+    "gamma": 0.99,
     "tau": 1.0,
     "critic_tau": 1.0,
     "entropy_coef": 0.01,
+    "entropy_schedule": "constant",
     "rewards": "clip",
     "value_coef": 0.5,
     "reward_scaling": False,
@@ -36,8 +38,17 @@ _CLASSIC = {
     "adam_eps": 1e-3,
     "rmsprop_eps": 0.1,
 }
-# On Atari, a short lambda has learned faster only with the view of the player.
-_WITHOUT_VIEW = {"preprocessing": "pair", "tau": 0.95, "critic_tau": None, "entropy_coef": 0.01}
+# The defaults in fields.py were chosen with the view of the player. Without it, a short lambda has
+# not learned faster.
+_WITHOUT_VIEW = {
+    "preprocessing": "pair",
+    "gamma": 0.99,
+    "tau": 0.95,
+    "critic_tau": None,
+    "entropy_coef": 0.01,
+    "entropy_schedule": "constant",
+    "rewards": "root",
+}
 _OUTSIDE_ATARI = {
     "encoder": "mixed",
     "rewards": "raw",
@@ -65,7 +76,7 @@ _CONTINUOUS = {
 }
 # For Q-learning and Sarsa. An n-step return is of the actions that were taken, random ones too, so
 # rollouts are short.
-_VALUE_BASED = {"num_steps": 8, "min_batch": 160}
+_VALUE_BASED = {"num_steps": 8, "min_batch": 160, "gamma": 0.99, "rewards": "root"}
 # Muon's cost grows with the cube of the width, and soon exceeds that of the gradient.
 _WIDEST_FOR_MUON = 256
 

@@ -9,7 +9,7 @@ import torch
 from helpers import FIXTURES, MATCH, PONG, STEERED, last, records_of, steer, train
 
 import a3c
-from a3c.learning.optimizer import learning_rate
+from a3c.learning.schedules import learning_rate
 from a3c.runs import dat
 from a3c.settings import Settings
 from a3c.settings.stored import read_settings

@@ -17,7 +17,7 @@ def test_right_moves_the_player_right_in_flipped_frames_too():
         before = env.reset(seed=None if episode else 0)[0]
         for _ in range(3):
             after = env.step(right)[0]
-        (*_, start), (*_, end) = (np.argwhere(frames[2])[0] for frames in (before, after))
+        (*_, start), (*_, end) = (np.argwhere(frames[2] == 255)[0] for frames in (before, after))
         flipped = env.get_wrapper_attr("flipped")
         real = env.unwrapped.frames.observe(first=False)[1]
         assert (after[1] == (real[:, ::-1] if flipped else real)).all()

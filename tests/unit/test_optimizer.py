@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import fake_link, settings_for, untrained
+from helpers import collector_for, fake_link, settings_for, untrained
 from torch import nn
 
 from a3c.learning.muon import orthogonalise
-from a3c.learning.optimizer import learning_rate
+from a3c.learning.schedules import learning_rate
 from a3c.modes.updater import Updater
 from a3c.runtime.shared import Shared
 
@@ -92,6 +92,31 @@ def test_the_step_is_muon_for_hidden_matrices_and_adam_for_the_rest():
 def test_schedules(schedule, steps, updates, factor):
     settings = settings_for(lr=1, lr_schedule=schedule, max_steps="2M")
     assert learning_rate(settings, steps, updates) == pytest.approx(factor, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "steps", "weight"),
+    [
+        ("decay", 0, 0.04),
+        ("decay", 1_200_000, 0.02),
+        ("decay", 10**9, 0.01),
+        ("constant", 10**9, 0.04),
+    ],
+)
+def test_an_update_uses_the_entropy_weight_for_the_runs_steps(schedule, steps, weight):
+    def gradient(steps, **flags):
+        settings = settings_for(max_grad_norm=0, **flags)
+        shared = Shared(settings, untrained(settings))
+        shared.counters.carry_over(steps=steps, updates=0, episodes=0)
+        model = shared.local_model()
+        model.actor.bias.data[0] = 1  # a uniform policy's entropy has no gradient
+        rollout = collector_for(settings, model).collect()
+        assert Updater(shared, 0, model, fake_link()).compute_gradient(rollout)
+        return model.actor.bias.grad
+
+    found = gradient(steps, entropy_coef=0.04, entropy_schedule=schedule)
+    torch.testing.assert_close(found, gradient(0, entropy_coef=weight))
+    assert not torch.allclose(found, gradient(0, entropy_coef=weight + 0.01))
 
 
 @pytest.mark.parametrize("share", [0, 0.1])

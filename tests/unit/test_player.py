@@ -30,7 +30,7 @@ def test_the_mark_follows_the_player(game, grey, addresses):
     env.reset(seed=5)
     for action in np.random.default_rng(5).integers(env.action_space.n, size=100).repeat(4):
         frames, _, over, _, _ = env.step(action)
-        (mark,) = np.argwhere(frames[2])
+        (mark,) = np.argwhere(frames[2] == 255)
         marks.append(mark), memory.append(env.unwrapped.ale.getRAM())
         if over:
             break
@@ -76,6 +76,36 @@ def test_the_view_is_the_same_wherever_the_player_is():
     torch.testing.assert_close(seen[0], expected.flatten().expand(2, -1))
 
 
+def sprite_view(screen, row=41, column=40):
+    """What the dense layer gets, as [column, channel, row]; and the palette."""
+    sprites, seen = untrained(settings_for(PONG)).network().encoder.sprites, []
+    sprites.dense.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    sprites(screen[None], torch.tensor([row]), torch.tensor([column]))
+    return seen[0].view(17, 4, 17), sprites.palette
+
+
+def test_the_sprite_view_has_each_small_objects_own_embedding_and_no_background():
+    screen = torch.full((80, 80), 32)
+    screen[:10], screen[41, 36], screen[45, 40] = 146, 109, 110
+    view, palette = sprite_view(screen)
+    expected = torch.zeros(17, 4, 17)
+    expected[6, :, 8], expected[8, :, 10] = 16 * palette[:, 109], 16 * palette[:, 110]
+    torch.testing.assert_close(view, expected)
+    assert (palette[:, 109] - palette[:, 110]).norm() > 0.1
+    torch.testing.assert_close(sprite_view(screen.roll((20, -10), (0, 1)), 61, 30)[0], view)
+
+    (gradient,) = torch.autograd.grad(view.sum(), palette)
+    assert gradient.any(0).nonzero().flatten().tolist() == [109, 110]
+
+
+def test_the_third_frame_has_only_grey_levels_of_the_screen():
+    env = EnvFactory(EnvConfig.of(settings_for("MsPacman-v0")).with_player())()
+    frames, _ = env.reset(seed=0)
+    levels = set(np.unique(env.unwrapped.frames.pooled))
+    assert {32, 146, 255} <= set(np.unique(frames[2])) <= levels | {255}
+    assert not set(np.unique(frames[1])) <= levels
+
+
 def test_a_model_keeps_its_player():
     start = untrained(settings_for(PONG))
     start = replace(start, env=start.env.with_player())
@@ -91,6 +121,7 @@ def test_atari_settings_of_format_1_keep_their_recipe():
     Path("old.json").write_text(json.dumps({"format_version": 1, "env": PONG, "tau": 0.9}))
     found = resolve_settings({}, read_settings(Path("old.json")))
     assert (found.encoder, found.preprocessing, found.critic_tau) == ("patches", "pair", None)
+    assert (found.gamma, found.rewards, found.entropy_schedule) == (0.99, "root", "constant")
     assert (
         resolve_settings({"env": "CartPole-v1"}, read_settings(Path("old.json"))).encoder == "mixed"
     )
@@ -112,3 +143,19 @@ def test_atari_settings_of_format_1_keep_their_recipe():
 def test_the_lambdas_and_entropy_weight_follow_the_encoder_and_the_actions(flags, expected):
     found = settings_for(**{"env": PONG} | flags)
     assert (found.preprocessing, found.tau, found.critic_tau, found.entropy_coef) == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({}, (0.995, "raw", "decay")),
+        ({"encoder": "patches"}, (0.99, "root", "constant")),
+        ({"algorithm": "sarsa"}, (0.99, "root", "decay")),
+        ({"env": "CartPole-v1"}, (0.99, "raw", "constant")),
+        ({"env": "CartPole-v1", "algorithm": "sarsa"}, (0.99, "raw", "constant")),
+        ({"preset": "classic"}, (0.99, "clip", "constant")),
+    ],
+)
+def test_the_discount_the_rewards_and_the_entropy_schedule_follow_the_recipe(flags, expected):
+    found = settings_for(**{"env": PONG} | flags)
+    assert (found.gamma, found.rewards, found.entropy_schedule) == expected

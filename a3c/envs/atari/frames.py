@@ -48,7 +48,8 @@ class FramePair:
 
 
 class PlayerFrames(FramePair):
-    """The pair of frames, and a third that is 255 at the player's position and 0 elsewhere."""
+    """The pair of frames, and a third whose pixels are not averaged, so that each grey level still
+    stands for one colour. It has 255, which no colour has, at the player's position."""
 
     space = Box(0, 255, (3, *SIZE), np.uint8)
 
@@ -62,6 +63,8 @@ class PlayerFrames(FramePair):
 
     def observe(self, first: bool) -> Array:
         frames = super().observe(first)
-        row, column = self._tracker.locate(self.pooled[self.rows])
+        screen = self.pooled[self.rows]
+        cv2.resize(screen, SIZE, frames[2], interpolation=cv2.INTER_NEAREST)
+        row, column = self._tracker.locate(screen)
         frames[2, int(row * SIZE[0]), int(column * SIZE[1])] = 255
         return frames

@@ -53,7 +53,7 @@ class ActorCritic(Objective):
         """With every tensor [T, B], and r the probability of the action now over that in acting:
 
             loss = mean(-min(r A, clip(r, 1 - eps, 1 + eps) A)
-                        + value_coef (R - V)^2 / 2 - entropy_coef H)
+                        + value_coef (R - V)^2 / 2 - entropy_weight H)
 
         A is the advantage, R the critic's target and H the policy's entropy. Where the weights have
         not changed since acting, r is 1, and the first term's gradient is A3C's: -A grad log pi.
@@ -71,7 +71,7 @@ class ActorCritic(Objective):
         policy_loss = -(log_probs * advantages * ratio.masked_fill(clipped, 0)).mean()
 
         critic_loss, critic_metrics = value_loss(values, returns, settings)
-        loss = policy_loss - settings.entropy_coef * entropy + settings.value_coef * critic_loss
+        loss = policy_loss - batch["entropy_weight"] * entropy + settings.value_coef * critic_loss
         return loss * len(values) if settings.sum_over_time else loss, {
             "policy_loss": policy_loss,
             "entropy": entropy,

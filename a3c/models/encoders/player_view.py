@@ -1,35 +1,35 @@
-"""The default encoder for Atari: that of the whole screen, and a view centred on the player.
+"""The default encoder for Atari: that of the whole screen, and views centred on the player.
 
-In the view, "a ghost is just to my left" is the same input wherever on the screen it happens.
+In such a view, "a ghost is just to my left" is the same input wherever on the screen it happens.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from a3c.models.encoders.cells import Cells
 from a3c.models.encoders.patches import RELU_MEAN, PatchEncoder
+from a3c.models.encoders.sprites import SpriteView
 from a3c.models.layers import CENTRING, RELU_GAIN, Linear, orthogonal
 from a3c.models.spec import ModelSpec
 
-# In pixels, outwards from the cell at the centre, which is one pixel wide.
 _CELL_WIDTHS = (1, 1, 2, 2, 2, 2, 2, 3, 4, 6, 10, 20)
-_CELLS, _SIDE = 2 * len(_CELL_WIDTHS) + 1, 80
+_SIDE = 80
 
 
 class PlayerViewEncoder(PatchEncoder):
-    channels = 3  # the last is brightest at the player's position
-    cells: Tensor
+    channels = 3  # the last has the screen's exact grey levels, and 255 at the player's position
     background: Tensor
     view_mean: Tensor
     view_scale: Tensor
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        width, inputs = self.features_dim, 2 * _CELLS * _CELLS
+        self.cells = Cells(_CELL_WIDTHS, _SIDE)
+        width, inputs = self.features_dim, 2 * self.cells.count
         self.view = Linear(inputs, width, bias=False, centring=CENTRING)
+        self.sprites = SpriteView(width)
         self.from_view = Linear(width, width, bias=False, centring=CENTRING)
-        self.register_buffer("cells", _cell_weights(), persistent=False)
         self.register_buffer("background", torch.zeros(2, 1, 1))  # the level beyond the screen
         self.register_buffer("view_mean", torch.zeros(inputs))
         self.register_buffer("view_scale", torch.ones(()))
@@ -37,6 +37,7 @@ class PlayerViewEncoder(PatchEncoder):
     def initialise(self) -> None:
         super().initialise()
         orthogonal(self.view.weight, RELU_GAIN)
+        self.sprites.initialise()
         orthogonal(self.from_view.weight, 2)
 
     def calibrate(self, observations: Tensor) -> None:
@@ -50,24 +51,15 @@ class PlayerViewEncoder(PatchEncoder):
 
     def from_frames(self, observations: Tensor) -> Tensor:
         frames = observations[:, :2]
-        mark = observations[:, 2].float()  # which is quicker to search than uint8
-        views = self.view_from(frames, mark.amax(2).argmax(1), mark.amax(1).argmax(1))
-        hidden = self.view(views.sub_(self.view_mean).mul_(self.view_scale))
+        screens = observations[:, 2].float()  # which is quicker to search than uint8
+        player = screens.amax(2).argmax(1), screens.amax(1).argmax(1)
+        views = self.view_from(frames, *player).sub_(self.view_mean).mul_(self.view_scale)
+        hidden = self.view(views) + self.sprites(screens, *player)
         hidden = F.layer_norm(hidden, [self.features_dim]).relu()
         return super().from_frames(frames).add(self.from_view(hidden - RELU_MEAN))
 
     def view_from(self, frames: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         """Frames [N, 2, 80, 80], summed over the cells around N centres: [N, 25 * 2 * 25]."""
         pixels = frames.to(torch.float32, copy=True).sub_(self.background)
-        bands = (self.cells.index_select(0, rows)[:, None] @ pixels).flatten(1, 2)
-        return self.cells.index_select(0, columns).bmm(bands.mT).flatten(1)
-
-
-def _cell_weights() -> Tensor:
-    """[centre, cell, pixel], along one axis. A cell's weights have a norm of 1, so that a small
-    object still shows in a wide cell."""
-    outer = np.cumsum([0.5, *_CELL_WIDTHS])
-    edges = np.concatenate([-outer[::-1], outer])[:, None]
-    offsets = np.arange(_SIDE) - np.arange(_SIDE)[:, None, None]
-    inside = (edges[:-1] < offsets) & (offsets < edges[1:])
-    return torch.from_numpy(inside / np.sqrt(np.diff(edges, axis=0))).float()
+        views: Tensor = self.cells(pixels, rows, columns)
+        return views
