@@ -80,7 +80,7 @@ def main(rollouts: int) -> None:
         began = time.perf_counter()
         model.weights.copy_(shared)
         rollout = collector.collect()
-        learner.compute_gradient(rollout | {"reward": rollout["reward"].clip(-1, 1)})
+        learner.compute_gradient(rollout | {"reward": rollout["reward"].clip(-1, 1)}, 0)
         optimizer.step(settings.lr, update)
         between = time.perf_counter()
         plain.update(rollout)

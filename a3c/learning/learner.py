@@ -43,7 +43,7 @@ class Learner:
             self._sampler = FrameSampler(model.encoder, settings.frame_share)
         self._backward = CudaGraph(self.backward, model.device, model.encoder.capturable)
 
-    def compute_gradient(self, rollout: Arrays, steps: int = 0) -> dict[str, float] | None:
+    def compute_gradient(self, rollout: Arrays, steps: int) -> dict[str, float] | None:
         """Fill `model.gradient` and return the metrics, or None if it must not be used. The run
         has taken so many `steps`."""
         backward = self._backward.once if rollout["truncated"].any() else self._backward
@@ -54,7 +54,7 @@ class Learner:
         self.state = {name: metrics.pop(name) for name in self.state}
         return metrics
 
-    def batch(self, rollout: Arrays, steps: int = 0) -> Arrays:
+    def batch(self, rollout: Arrays, steps: int) -> Arrays:
         """With the values that change between updates, as arrays so that a CUDA graph reads them
         again; and with only the K final observations that are in use."""
         return rollout | {

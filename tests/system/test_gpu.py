@@ -104,7 +104,7 @@ def run_on_meta(env, flags, spoil=lambda model: None):
     spoil(model)
     learner = learner_for(model, settings)
     optimizer = Optimizer(settings, model, real.weights, new_moments(settings, 0))
-    batch = {name: torch.from_numpy(x).to("meta") for name, x in learner.batch(rollout).items()}
+    batch = {name: torch.from_numpy(x).to("meta") for name, x in learner.batch(rollout, 0).items()}
     policy = ModelPolicy(model, None)
     step = {name: batch[name][:1] for name in policy.spec.inputs | policy.spec.state}
     with OnlyMeta():
@@ -152,7 +152,7 @@ def test_a_gpu_acts_and_learns_as_the_cpu_does(env, flags, monkeypatch):
             shared.pull(model)
         rollout = collector.collect(**({"epsilon": 0.5} if "algorithm" in flags else {}))
         rollout["reward"][:] = rng.normal(size=rollout["reward"].shape)
-        on_gpu, on_cpu = (learner.compute_gradient(rollout) for learner in learners)
+        on_gpu, on_cpu = (learner.compute_gradient(rollout, 0) for learner in learners)
         assert abs(on_cpu.get("kl", 0)) < 1e-6
         assert on_gpu == pytest.approx(on_cpu, rel=1e-3, abs=1e-5)
         found, expected = (model.gradient_on_cpu() for model in models)

@@ -11,7 +11,7 @@ from a3c.runs import legacy
 
 def loss_of(learner, rollout):
     """The loss, the metrics, and the arguments that gave them."""
-    batch = {name: torch.from_numpy(array) for name, array in learner.batch(rollout).items()}
+    batch = {name: torch.from_numpy(array) for name, array in learner.batch(rollout, 0).items()}
     arguments = (batch, *learner.unroll(batch), learner.settings)
     return *learner.objective.loss(*arguments), arguments
 
@@ -43,7 +43,7 @@ def test_classic_loss_and_gradient_equal_the_step_by_step_reference(flags):
     expected.backward()
     rollout["reward"] = rollout["reward"].clip(-1, 1)
     assert loss_of(learner, rollout)[0].item() == pytest.approx(expected.item(), rel=1e-5)
-    learner.compute_gradient(rollout)
+    learner.compute_gradient(rollout, 0)
     _, gradients = legacy.convert({name: p.grad for name, p in net.named_parameters()})
     for name, gradient in model.unflatten(model.gradient).items():
         assert (gradient - gradients[name]).norm() < 1e-3 * gradients[name].norm(), name

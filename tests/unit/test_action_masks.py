@@ -13,7 +13,7 @@ ENV = "my_code:Forbidding-v0"
 def test_learning_uses_the_distribution_that_acted():
     settings = settings_for(ENV, max_episode_length=3)
     model = learn(ENV, max_steps=1).network()
-    metrics = Learner(model, settings).compute_gradient(collector_for(settings, model).collect())
+    metrics = Learner(model, settings).compute_gradient(collector_for(settings, model).collect(), 0)
     assert abs(metrics["kl"]) < 1e-6 and metrics["entropy"] == pytest.approx(np.log(2), abs=0.01)
 
 

@@ -26,7 +26,7 @@ def test_on_average_the_gradient_is_that_of_all_frames(monkeypatch):
     rollout["reward"][:] = torch.randn(6, 2, generator=torch.manual_seed(0))
 
     def gradient(share):
-        Learner(model, settings_for(PONG, frame_share=share, **flags)).compute_gradient(rollout)
+        Learner(model, settings_for(PONG, frame_share=share, **flags)).compute_gradient(rollout, 0)
         return model.gradient.clone()
 
     exact, draws = gradient(1), torch.stack([gradient(0.5) for _ in range(60)])

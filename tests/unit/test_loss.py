@@ -9,7 +9,7 @@ from a3c.learning.objectives.actor_critic import targets
 
 def loss_of(learner, rollout):
     """The loss, the metrics, and the arguments that gave them."""
-    batch = {name: torch.from_numpy(array) for name, array in learner.batch(rollout).items()}
+    batch = {name: torch.from_numpy(array) for name, array in learner.batch(rollout, 0).items()}
     arguments = (batch, *learner.unroll(batch), learner.settings)
     return *learner.objective.loss(*arguments), arguments
 
@@ -54,13 +54,13 @@ def test_unrolling_repeats_what_acting_computed(core):
     collector = collector_for(settings, model)
     for _ in range(3):
         rollout = collector.collect()
-        assert abs(Learner(model, settings).compute_gradient(rollout)["kl"]) < 1e-6
+        assert abs(Learner(model, settings).compute_gradient(rollout, 0)["kl"]) < 1e-6
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("mse", 50), ("huber", 9.5)])
 def test_value_losses(kind, expected):
     learner, rollout = played(gamma=0, value_loss=kind, value_coef=2)
-    metrics = learner.compute_gradient(rollout | {"reward": np.full_like(rollout["reward"], 10)})
+    metrics = learner.compute_gradient(rollout | {"reward": np.full_like(rollout["reward"], 10)}, 0)
     assert metrics["value_loss"] == pytest.approx(expected, rel=0.02)
     assert metrics["grad_norm"] > 1
     assert learner.model.gradient.norm() == pytest.approx(1, rel=1e-3)
@@ -71,5 +71,5 @@ def test_autograd_grad_gives_the_lstms_recurrent_gradient():
     weight = learner.model.core.from_hidden.weight
     (found,) = torch.autograd.grad(loss_of(learner, rollout)[0], weight)
     assert not learner.model.gradient.any()
-    learner.compute_gradient(rollout)
+    learner.compute_gradient(rollout, 0)
     assert found.any() and torch.equal(found, weight.grad)

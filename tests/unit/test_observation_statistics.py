@@ -28,7 +28,7 @@ def test_learning_sees_what_acting_saw_while_the_statistics_move():
     for _ in range(4):
         rollout = collector.collect()
         other_worker.update(rng.normal(3, 3, (50, 2)).astype(np.float32))
-        assert abs(Learner(model, settings).compute_gradient(rollout)["kl"]) < 1e-6
+        assert abs(Learner(model, settings).compute_gradient(rollout, 0)["kl"]) < 1e-6
         scales.add(
             shared.snapshot(shared.local_model(), start.env).network().encoder.scale[0].item()
         )
