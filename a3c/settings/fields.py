@@ -130,7 +130,7 @@ class Settings:
         "",
         "One of the four methods of Mnih et al. (2016).",
     )
-    num_steps: int = _set(32, whole(1, 10_000), "-ns", "Steps per environment in a rollout.")
+    num_steps: int = _set(16, whole(1, 10_000), "-ns", "Steps per environment in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
         None, wholes(1, 10_000), "-dss", "Rollout lengths, assigned to workers round-robin."
     )
@@ -191,7 +191,7 @@ class Settings:
     amsgrad: bool = _set(False, BOOL, "-a", "Use the AMSGrad form of Adam.")
     orthogonal_steps: bool = _set(True, BOOL, "", "With Adam, use Muon for hidden weight matrices.")
     shared_optimizer: bool = _set(True, BOOL, "-so", "Share the optimizer's moments among workers.")
-    lr: float = _set(1.2e-3, number(0, 1), "-l", "Learning rate, before the schedule.")
+    lr: float = _set(1.6e-3, number(0, 1), "-l", "Learning rate, before the schedule.")
     lr_schedule: str = _set(
         "decay",
         choice("decay", "constant", "linear", "cosine"),
@@ -206,7 +206,7 @@ class Settings:
         None,
         "Evaluate an average of recent weights, whose mean age is this share of the run.",
     )
-    adam_beta1: float = _set(0.9, number(0, 0.9999), None, "Momentum of Adam and Muon.")
+    adam_beta1: float = _set(0.7, number(0, 0.9999), None, "Momentum of Adam and Muon.")
     adam_eps: float = _set(1e-6, number(1e-12, 1), None, "Adam's epsilon.")
     rmsprop_eps: float = _set(1e-5, number(1e-12, 1), None, "RMSprop's epsilon.")
 

@@ -35,6 +35,7 @@ _CLASSIC = {
     "warmup_updates": 0,
     "max_grad_norm": 0.0,
     "weight_averaging": 0.0,
+    "adam_beta1": 0.9,
     "adam_eps": 1e-3,
     "rmsprop_eps": 0.1,
 }
@@ -49,6 +50,8 @@ _WITHOUT_VIEW = {
     "entropy_schedule": "constant",
     "rewards": "root",
 }
+# Short rollouts and little momentum learn Atari games in fewer steps.
+_WITH_VIEW_AND_MUON = {"num_steps": 16, "adam_beta1": 0.7}
 _OUTSIDE_ATARI = {
     "encoder": "mixed",
     "rewards": "raw",
@@ -81,9 +84,7 @@ _VALUE_BASED = {"num_steps": 8, "min_batch": 160, "gamma": 0.99, "rewards": "roo
 _WIDEST_FOR_MUON = 256
 
 # The settings whose defaults follow from others, and those others.
-DERIVED = frozenset(
-    {*_CLASSIC, "adam_beta1", "passes", "frame_share", *_OUTSIDE_ATARI, "max_episode_length"}
-)
+DERIVED = frozenset({*_CLASSIC, "passes", "frame_share", *_OUTSIDE_ATARI, "max_episode_length"})
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids", "encoder", "core", "hidden_size"}
     | {"algorithm", "passes", "minibatches", "optimizer", "orthogonal_steps"}
@@ -146,16 +147,20 @@ def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str,
         )
         if muon:  # with more workers, a higher one takes the policy far from the one that acted
             found["lr"] = round(_by_workers(learners, 1.5e-3, 3e-4), 6)
-    if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
-        found |= _VALUE_BASED | {"lr": found["lr"] / 2}
-    one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout
-    if not atari or given.get("encoder", Settings.encoder) != Settings.encoder:
-        found = _WITHOUT_VIEW | found
-    elif workers <= 2 and one_step and not (gpu or central):
-        found["frame_share"] = 0.5  # otherwise, the features that acting recorded are too old
     # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     # steps all have one length, so only momentum averages out their noise.
-    return found | {"adam_beta1": _by_workers(learners, 0.9, 0.8 if muon else 0.5)}
+    found["adam_beta1"] = _by_workers(learners, 0.9, 0.8 if muon else 0.5)
+    view = atari and given.get("encoder", Settings.encoder) == Settings.encoder
+    if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
+        found |= _VALUE_BASED | {"lr": found["lr"] / 2}
+    elif view and muon:
+        found |= _WITH_VIEW_AND_MUON | {"lr": round(_by_workers(learners, 1.6e-3, 8e-4), 6)}
+    one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout
+    if not view:
+        return _WITHOUT_VIEW | found
+    if workers <= 2 and one_step and not (gpu or central):
+        found["frame_share"] = 0.5  # otherwise, the features that acting recorded are too old
+    return found
 
 
 def _by_workers(workers: int, two: float, sixteen: float) -> float:

@@ -51,7 +51,7 @@ def test_the_clip_range_acts_once_the_weights_have_moved():
 def test_help_is_grouped_and_tells_ataris_defaults_from_the_rest(cli):
     out = " ".join(cli("--help")[1].split())
     assert out.index("Network:") < out.index("--hidden-size") < out.index("Optimizer:")
-    assert "[default: 32 on Atari, 16 elsewhere]" in out
+    assert "[default: 20 on Atari, 16 elsewhere]" in out
 
 
 def test_num_steps_and_envs_per_worker():
@@ -62,10 +62,13 @@ def test_num_steps_and_envs_per_worker():
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ({"workers": 1}, (20, 32, 1.2e-3, 0.9)),
-        ({"workers": 16}, (10, 16, 8e-4, 0.8)),
-        ({"workers": 500}, (6, 16, 6.1e-4, 0.74)),
-        ({"workers": 64, "mode": "ga3c"}, (10, 32, 1.2e-3, 0.9)),
+        ({"workers": 1}, (20, 16, 1.6e-3, 0.7)),
+        ({"workers": 16}, (10, 16, 8e-4, 0.7)),
+        ({"workers": 500}, (6, 16, 5.04e-4, 0.7)),
+        ({"workers": 64, "mode": "ga3c"}, (10, 16, 1.6e-3, 0.7)),
+        ({"workers": 1, "encoder": "patches"}, (20, 32, 1.2e-3, 0.9)),
+        ({"workers": 16, "encoder": "patches"}, (10, 16, 8e-4, 0.8)),
+        ({"workers": 16, "preset": "classic"}, (1, 20, 1e-4, 0.9)),
         ({"workers": 16, "orthogonal_steps": False, "num_steps": 5}, (10, 5, 8e-4, 0.5)),
     ],
 )
