@@ -39,19 +39,17 @@ _CLASSIC = {
     "adam_eps": 1e-3,
     "rmsprop_eps": 0.1,
 }
-# The defaults in fields.py were chosen with the view of the player. Without it, a short lambda has
-# not learned faster.
-_WITHOUT_VIEW = {
+# The defaults in fields.py were chosen for the actor-critic with the view of the player. Other
+# encoders and algorithms were tuned with this discount factor and these rewards.
+_ROOT_REWARDS = {"gamma": 0.99, "rewards": "root"}
+# Without the view, a short lambda has not learned faster.
+_WITHOUT_VIEW = _ROOT_REWARDS | {
     "preprocessing": "pair",
-    "gamma": 0.99,
     "tau": 0.95,
     "critic_tau": None,
     "entropy_coef": 0.01,
     "entropy_schedule": "constant",
-    "rewards": "root",
 }
-# Short rollouts and little momentum learn Atari games in fewer steps.
-_WITH_VIEW_AND_MUON = {"num_steps": 16, "adam_beta1": 0.7}
 _OUTSIDE_ATARI = {
     "encoder": "mixed",
     "rewards": "raw",
@@ -59,27 +57,12 @@ _OUTSIDE_ATARI = {
     "epsilon_steps": 50_000,
     "target_update": 1_000,
 }
-# With a reward at every step, the critic's gradient would be far larger than the actor's.
-_FAST_OUTSIDE_ATARI = {
-    "num_steps": 16,
-    "min_batch": 256,
-    "value_coef": 0.1,
-    "orthogonal_steps": False,
-}
 # For discrete actions outside Atari. With noisier advantages and less entropy, the policy often
 # stops exploring before it has found the best actions.
 _DISCRETE = {"tau": 0.8, "critic_tau": 0.95, "entropy_coef": 0.03}
-# For continuous actions. A fall has its cause many steps earlier, so rollouts are long.
-_CONTINUOUS = {
-    "num_steps": 64,
-    "min_batch": 512,
-    "passes": 2,
-    "entropy_coef": 0.0,
-    "value_coef": 1.0,
-}
 # For Q-learning and Sarsa. An n-step return is of the actions that were taken, random ones too, so
 # rollouts are short.
-_VALUE_BASED = {"num_steps": 8, "min_batch": 160, "gamma": 0.99, "rewards": "root"}
+_VALUE_BASED = _ROOT_REWARDS | {"num_steps": 8, "min_batch": 160}
 # Muon's cost grows with the cube of the width, and soon exceeds that of the gradient.
 _WIDEST_FOR_MUON = 256
 
@@ -109,7 +92,7 @@ def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
         if given.get("core", "lstm") != "lstm":
             del found["core_kwargs"]
     else:
-        found = _fast(given, workers, context)
+        found = _fast(_Setup(given, context, workers))
     return found | {"workers": workers} | ({} if context.atari else _OUTSIDE_ATARI)
 
 
@@ -119,48 +102,118 @@ def prefers_independent_std(settings: Settings) -> bool:
     return settings.preset == "fast" if chosen is None else chosen
 
 
-def _fast(given: Mapping[str, Any], workers: int, context: Context) -> dict[str, Any]:
-    atari, _, gpu, central = context
-    learners = 1 if central else workers
-    narrow = given.get("hidden_size", 0) <= _WIDEST_FOR_MUON
-    # With more workers each rollout is smaller, or the policy would change a lot during one. But a
-    # call to a GPU or a predictor costs about the same for few environments as for many.
-    envs = _by_workers(min(workers, 16) if gpu or central else workers, 20 if atari else 16, 10)
-    found: dict[str, Any] = {
-        "envs_per_worker": 2 * round(envs / 2) if central else round(envs),  # stepped in halves
-        "num_steps": round(_by_workers(min(learners, 16), 32, 16)),
-        "lr": round(_by_workers(learners, *((1.2e-3, 8e-4) if atari else (8e-4, 5e-4))), 6),
-        "orthogonal_steps": narrow,
-    }
-    continuous = given.get("state_independent_std")
-    if not (atari or continuous):
-        found |= _FAST_OUTSIDE_ATARI | (_DISCRETE if continuous is None else {})
-    if not atari and given.get("core") == "transformer":
-        # At first a distant step has little weight in the attention. Muon brings out its gradient.
-        found |= {"num_steps": 32, "orthogonal_steps": narrow}
-    muon = given.get("orthogonal_steps", found["orthogonal_steps"])
-    muon = muon and given.get("optimizer", Settings.optimizer) == "Adam"
-    if continuous:
-        found |= _CONTINUOUS
-        found["envs_per_worker"] = round(
-            _by_workers(2 if gpu or central else min(workers, 16), 8, 4)
-        )
-        if muon:  # with more workers, a higher one takes the policy far from the one that acted
-            found["lr"] = round(_by_workers(learners, 1.5e-3, 3e-4), 6)
-    # Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
-    # steps all have one length, so only momentum averages out their noise.
-    found["adam_beta1"] = _by_workers(learners, 0.9, 0.8 if muon else 0.5)
-    view = atari and given.get("encoder", Settings.encoder) == Settings.encoder
-    if given.get("algorithm", Settings.algorithm) != Settings.algorithm:
+class _Setup(NamedTuple):
+    """What the recipes of the fast preset depend on."""
+
+    given: Mapping[str, Any]
+    context: Context
+    workers: int
+
+    @property
+    def learners(self) -> int:
+        """The number of processes that push gradients."""
+        return 1 if self.context.central else self.workers
+
+    @property
+    def batched(self) -> bool:
+        """A call to a GPU or a predictor costs about the same for few environments as for many."""
+        return self.context.gpu or self.context.central
+
+    @property
+    def has_view(self) -> bool:
+        return self.context.atari and self.is_default("encoder")
+
+    @property
+    def suits_muon(self) -> bool:
+        return bool(self.given.get("hidden_size", 0) <= _WIDEST_FOR_MUON)
+
+    def uses_muon(self, by_default: bool) -> bool:
+        return bool(self.given.get("orthogonal_steps", by_default)) and self.is_default("optimizer")
+
+    def is_default(self, name: str) -> bool:
+        return bool(self.given.get(name, default := getattr(Settings, name)) == default)
+
+
+def _fast(setup: _Setup) -> dict[str, Any]:
+    given = setup.given
+    if given.get("state_independent_std"):
+        found = _continuous(setup)
+    elif not setup.context.atari:
+        found = _discrete(setup)
+    elif setup.has_view and setup.is_default("algorithm") and setup.uses_muon(setup.suits_muon):
+        found = _atari_with_view_and_muon(setup)
+    else:
+        found = _other_atari(setup)
+    if not setup.is_default("algorithm"):
         found |= _VALUE_BASED | {"lr": found["lr"] / 2}
-    elif view and muon:
-        found |= _WITH_VIEW_AND_MUON | {"lr": round(_by_workers(learners, 1.6e-3, 8e-4), 6)}
-    one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout
-    if not view:
+    if not setup.has_view:
         return _WITHOUT_VIEW | found
-    if workers <= 2 and one_step and not (gpu or central):
+    one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout
+    if setup.workers <= 2 and one_step and not setup.batched:
         found["frame_share"] = 0.5  # otherwise, the features that acting recorded are too old
     return found
+
+
+def _atari_with_view_and_muon(setup: _Setup) -> dict[str, Any]:
+    return {
+        "envs_per_worker": _envs_per_worker(setup, 20),
+        "lr": _learning_rate(setup, Settings.lr, 8e-4),
+        "orthogonal_steps": setup.suits_muon,
+    }
+
+
+def _other_atari(setup: _Setup) -> dict[str, Any]:
+    return _optimizer(setup, muon=setup.suits_muon) | {
+        "envs_per_worker": _envs_per_worker(setup, 20),
+        "num_steps": round(_by_workers(min(setup.learners, 16), 32, 16)),
+        "lr": _learning_rate(setup, 1.2e-3, 8e-4),
+    }
+
+
+def _discrete(setup: _Setup) -> dict[str, Any]:
+    # At first a distant step has little weight in the attention. Muon brings out its gradient.
+    transformer = setup.given.get("core") == "transformer"
+    found = _optimizer(setup, muon=transformer and setup.suits_muon) | {
+        "envs_per_worker": _envs_per_worker(setup, 16),
+        "num_steps": 32 if transformer else 16,
+        "min_batch": 256,
+        "lr": _learning_rate(setup, 8e-4, 5e-4),
+        # With a reward at every step, the critic's gradient would be far larger than the actor's.
+        "value_coef": 0.1,
+    }
+    # False selects the defaults of format 1.
+    return found if setup.given.get("state_independent_std") is False else found | _DISCRETE
+
+
+def _continuous(setup: _Setup) -> dict[str, Any]:
+    # With more workers, a higher one under Muon takes the policy far from the one that acted.
+    learning_rates = (1.5e-3, 3e-4) if setup.uses_muon(setup.suits_muon) else (8e-4, 5e-4)
+    return _optimizer(setup, muon=setup.suits_muon) | {
+        "envs_per_worker": round(_by_workers(2 if setup.batched else min(setup.workers, 16), 8, 4)),
+        "num_steps": 64,  # a fall has its cause many steps earlier
+        "min_batch": 512,
+        "passes": 2,
+        "lr": _learning_rate(setup, *learning_rates),
+        "entropy_coef": 0.0,
+        "value_coef": 1.0,
+    }
+
+
+def _optimizer(setup: _Setup, muon: bool) -> dict[str, Any]:
+    """Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
+    steps all have one length, so only momentum averages out their noise."""
+    beta1 = _by_workers(setup.learners, 0.9, 0.8 if setup.uses_muon(muon) else 0.5)
+    return {"orthogonal_steps": muon, "adam_beta1": beta1}
+
+
+def _envs_per_worker(setup: _Setup, with_two: int) -> int:
+    """With more workers each rollout is smaller, or the policy would change a lot during one."""
+    envs = _by_workers(min(setup.workers, 16) if setup.batched else setup.workers, with_two, 10)
+    return 2 * round(envs / 2) if setup.context.central else round(envs)  # stepped in halves
+
+
+def _learning_rate(setup: _Setup, two: float, sixteen: float) -> float:
+    return round(_by_workers(setup.learners, two, sixteen), 6)
 
 
 def _by_workers(workers: int, two: float, sixteen: float) -> float:
