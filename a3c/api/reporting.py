@@ -3,6 +3,7 @@
 import math
 import re
 import statistics
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -23,9 +24,11 @@ from a3c.settings.files import read_object
 from a3c.settings.kinds import whole
 
 Row = dict[str, Any]
+Say = Callable[[str], object]
 USUAL_EPISODES = 30
 _SEED = 1_000_003  # of the episodes played here, which `eval` is unlikely to have seen
 _EVALUATION_FORMAT = 1
+_LINE_SECONDS = 10.0  # at least, between lines of progress
 
 
 class Final(NamedTuple):
@@ -50,13 +53,13 @@ def report(
 
 
 def rows_for(
-    runs: Sequence[Run], num_episodes: int | None, warn: Callable[[str], object]
+    runs: Sequence[Run], num_episodes: int | None, warn: Say, progress: Say = lambda _: None
 ) -> list[Row]:
     least = num_episodes and whole(1, 10**6).read(num_episodes, "--num-episodes")
     finals = {}
     for run in runs:
         try:
-            finals[run.folder.path] = final = final_result(run, least, warn)
+            finals[run.folder.path] = final = final_result(run, least, warn, progress)
         except (InputError, RunError) as error:
             warn(f"{run.folder.path} is left out. {error}")
             continue
@@ -82,7 +85,7 @@ def rows_for(
     return rows + list(_atari_rows(runs, results))
 
 
-def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], object]) -> Final:
+def final_result(run: Run, least_episodes: int | None, warn: Say, progress: Say) -> Final:
     """It plays episodes only if the run has too few that can be used."""
     folder = run.folder
     if not folder.summary.exists():
@@ -114,7 +117,8 @@ def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], obj
         found.append(_played(stored, seconds))
     if max((each.episodes for each in found), default=0) < (least_episodes or 1):
         try:
-            found.append(_played(_play(folder, steps, least_episodes or USUAL_EPISODES), seconds))
+            stored = _play(folder, steps, least_episodes or USUAL_EPISODES, progress)
+            found.append(_played(stored, seconds))
         except InputError as error:
             if not found:
                 raise
@@ -122,11 +126,15 @@ def final_result(run: Run, least_episodes: int | None, warn: Callable[[str], obj
     return max(found, key=lambda each: each.episodes)
 
 
-def _play(folder: RunFolder, steps: int, episodes: int) -> Row:
+def _play(folder: RunFolder, steps: int, episodes: int, progress: Say) -> Row:
     flags = {"num_episodes": episodes, "seed": _SEED}
     session = EvalSession(folder.best, flags, command=["report", "-ne", str(episodes)])
-    for _ in session.play():
-        pass
+    playing, said_at = session.play(), time.monotonic()
+    progress(f"Playing {count(episodes, 'episode')} with {folder.best}.")
+    for ended, _ in enumerate(playing, 1):
+        if time.monotonic() > said_at + _LINE_SECONDS:
+            said_at = time.monotonic()
+            progress(f"Played {ended} of {episodes}.")
     stored = session.report().plain() | {"run_steps": steps, "format_version": _EVALUATION_FORMAT}
     replace_json(folder.evaluation, stored)
     return stored

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from a3c.api.grid import Cell
 from a3c.api.reporting import final_result
 from a3c.api.training import run_training
+from a3c.envs.ids import atari_id
 from a3c.errors import InputError, RunError
 from a3c.runs.formatting import clock, figure
 from a3c.runs.groups import BUDGETS, Run
@@ -38,15 +39,16 @@ class Sweep:
                     if not self._train(cell, title):
                         return False
                     self._seconds[cell.folder.path] = _finished_in(cell) or 0.0
-                final = final_result(
-                    Run(cell.folder, cell.settings.values), self._episodes, self._say
-                )
+                run = Run(cell.folder, cell.settings.values)
+                final = final_result(run, self._episodes, self._say, self._say)
             except (InputError, RunError) as error:
                 self.failures[str(cell.folder.path)] = str(error)
                 self._say(f"{title}: failed. {error}")
                 continue
             if trains:
                 result = f"return {figure(final.mean)} after {final.steps:,} steps"
+                if final.truncated and atari_id(cell.settings.env):
+                    result += f", with {final.truncated} of {final.episodes} episodes unfinished"
                 self._say(f"{title}: {result}.{self._time_left()}")
         return True
 

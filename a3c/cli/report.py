@@ -42,7 +42,11 @@ def report(runs: tuple[str, ...], output: str | None, num_episodes: Any, **code:
         canonical(env)  # which imports its module
     for encoder in code["encoder"] or [None]:
         import_named(parse({"encoder": encoder, "wrapper": code["wrapper"]}))
-    show(rows_for(find_runs(runs), num_episodes, warn), path)
+    show(rows_for(find_runs(runs), num_episodes, warn, _progress), path)
+
+
+def _progress(text: str) -> None:
+    click.echo(text, err=True)
 
 
 def warn(text: str) -> None:

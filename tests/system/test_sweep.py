@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import MATCH, records_of, wait_for
+from helpers import MATCH, PONG, records_of, wait_for
 
 SWEEP = ["sweep", "--name", "s", "--env", MATCH, "-w", "1", "-ne", "7", "--max-steps", "600"]
 
@@ -41,6 +41,12 @@ def test_a_sweep_that_is_killed_repeats_no_finished_run_and_ends_with_the_report
 def test_a_budget_that_is_no_longer_typed_no_longer_holds(cli):
     assert cli(*SWEEP[:-2], "--max-time", "0.01s")[0] == 0
     assert "after 768 steps" in cli(*SWEEP)[1]
+
+
+def test_an_atari_result_says_how_many_episodes_were_unfinished(cli):
+    small = ["-w", "1", "--envs-per-worker", "1", "-mel", "20", "-ne", "2", "--max-steps", "1"]
+    status, out, _ = cli("sweep", "--name", "s", "--env", PONG, *small)
+    assert status == 0 and "with 2 of 2 episodes unfinished." in out
 
 
 def test_it_carries_on_after_a_run_that_fails(cli):

@@ -65,6 +65,18 @@ def test_a_score_of_format_1_is_replaced_by_fresh_episodes_which_are_kept():
     assert a3c.report("old") == [row]
 
 
+def test_it_says_on_standard_error_which_model_it_is_playing(cli, monkeypatch):
+    monkeypatch.setattr("a3c.api.reporting._LINE_SECONDS", -1)
+    shutil.copytree(FIXTURES[0], "old")
+    status, out, err = cli("report", "old", "-ne", "2")
+    assert status == 0 and "Play" not in out
+    assert err.splitlines() == [
+        f"Playing 2 episodes with {Path('old/best.dat')}.",
+        "Played 1 of 2.",
+        "Played 2 of 2.",
+    ]
+
+
 def test_an_atari_score_of_truncated_episodes_is_played_again_and_stalling_is_named():
     unfinished = {"best_truncated": 40}
     run("at its time limit", 500, summary=unfinished)
