@@ -25,17 +25,24 @@ def action_mode(sampled: bool | None) -> str:
     return "sampled" if sampled else "greedy"
 
 
-def score_text(score: float, interval: Sequence[float], episodes: int, sampled: bool | None) -> str:
+def score_text(
+    score: float, interval: Sequence[float], episodes: int, sampled: bool | None, truncated: int
+) -> str:
     low, high = map(figure, interval)
     played = count(episodes, f"fresh {action_mode(sampled)} episode")
-    return f"{figure(score)} (95% interval {low} to {high}, {played})"
+    return f"{figure(score)} (95% interval {low} to {high}, {played}{_truncated(truncated)})"
+
+
+def _truncated(episodes: int) -> str:
+    return f", {episodes} truncated" if episodes else ""
 
 
 def best_text(record: Record, score: float) -> str:
     """Of an `eval` or `run_ended` record. Those of format 1 have no interval."""
     if not record.get("best_interval"):
         return figure(score)
-    return score_text(score, *(record[f"best_{k}"] for k in ("interval", "episodes", "sampled")))
+    interval, episodes, sampled = (record[f"best_{k}"] for k in ("interval", "episodes", "sampled"))
+    return score_text(score, interval, episodes, sampled, record.get("best_truncated", 0))
 
 
 def count(number: int, noun: str) -> str:
@@ -96,7 +103,7 @@ def train_line(record: Record) -> str:
 
 
 def eval_line(record: Record) -> str:
-    truncated = f", {record['truncated']} truncated" if record["truncated"] else ""
+    truncated = _truncated(record["truncated"])
     played = f"{action_mode(record['sampled'])} " if "sampled" in record else ""
     return (
         f"{clock(record['time'])}  step {record['step']:,}  evaluation {figure(record['mean'])} "

@@ -68,7 +68,7 @@ def _explanation(
     if before and (old := before.evaluation):
         score = figure(old.score)
         if old.interval:
-            score = score_text(old.score, old.interval, old.episodes, before.sampled)
+            score = score_text(old.score, old.interval, old.episodes, before.sampled, old.truncated)
         text += f" The best evaluated model, of step {before.step:,}, scored {score}"
         text += f", and is now {folder.evaluated.name}."
     return (

@@ -19,5 +19,11 @@ def test_start_up_shows_its_progress(ready, told):
     assert told in formatting.train_line(Meter(shared, hogwild.metrics).read() | {"time": 5})
 
 
+def test_a_best_score_says_how_many_of_its_episodes_were_truncated():
+    best = {"best_interval": (420, 430), "best_episodes": 10, "best_sampled": False}
+    assert formatting.best_text(best | {"best_truncated": 0}, 425).endswith("greedy episodes)")
+    assert formatting.best_text(best | {"best_truncated": 4}, 425).endswith(", 4 truncated)")
+
+
 def test_the_clock_passes_a_day():
     assert formatting.clock(26 * 3600 + 61) == "26h 01m 01s"
