@@ -31,6 +31,9 @@ from a3c.settings.presets import Context
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
+# When one of these changes, the statistics of earlier returns would give rewards the wrong scale.
+_DEFINE_RETURNS = ("rewards", "gamma")
+
 
 @dataclass
 class Plan:
@@ -122,6 +125,8 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     crops = (env.crop and env.crop.rows for env in (EnvConfig.of(settings), saved.env))
     if "env_config" in typed and next(crops) != next(crops):
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
+    if any(getattr(settings, name) != stored.values.get(name) for name in _DEFINE_RETURNS):
+        saved = replace(saved, return_moments=())
     plan = checked(settings, starting_model.resumed(settings, saved, folder.last), folder)
     if settings.max_steps and saved.step >= settings.max_steps:
         plan.warnings["budget_spent"] = (
@@ -152,6 +157,8 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         path = model_file(Path(settings.load))
     source = dat.load(path, given.get("env"), settings.env_config)
     source = replace(source, spec=with_encoder(source.spec, typed.get("encoder")))
+    if any(name in typed for name in _DEFINE_RETURNS):  # a model does not record their values
+        source = replace(source, return_moments=())
     fixed = _fixed_by(source, settings.state_independent_std)
     _refuse_changes(typed, fixed, f"the model {path}")
 

@@ -64,7 +64,7 @@ def from_scratch(settings: Settings) -> Start:
 
 
 def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
-    """On another task, the model keeps its weights, and its normalisation adapts."""
+    """On another task or crop, the model keeps its weights, and its normalisation adapts."""
     if own_task := same_task(settings.env, source.env.id):
         unlimited = replace(source.env, max_episode_length=None, wrappers=(), log_info=())
         config = adapt(replace(source, env=unlimited), settings.values).env
@@ -72,6 +72,7 @@ def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
         frames = source.env.frames if source.env.atari else settings.preprocessing
         config = EnvConfig.of(replace(settings, preprocessing=frames)).with_player()
     first = _first_trial(config, source.spec.observations.for_space, settings, seed=0)
+    old_rows, new_rows = (each.crop and each.crop.rows for each in (source.env, config))
     check_spaces(source := replace(source, env=first.config), path, first.env)
     config, note = with_its_frames(source, settings.frames)
     spec, moments = replace(source.spec, actions=first.env.actions), source.observation_moments
@@ -81,7 +82,7 @@ def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
     elif moments is not None:
         count = min(moments[0], _MOST_CARRIED_OVER)
         saved = replace(saved, observation_moments=np.r_[count, moments[1:]])
-    else:
+    if moments is None and not (own_task and old_rows == new_rows):
         (model := saved.network()).calibrate(torch.from_numpy(first.sample.observations))
         saved = replace(saved, weights=weights_of(model))
     reference, warnings = config.reference_scores, {"old_frames": note} if note else {}

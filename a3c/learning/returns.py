@@ -59,4 +59,6 @@ class RewardScaler:
         own[:] = self._DECAY * own + (1, *(each.mean() for each in new))
         weight, first, second, size, nonzero = self._moments.sum(0).tolist()
         std = math.sqrt(max(second / weight - (first / weight) ** 2, 0))
-        return 1 / max(std / self._TARGET_STD, min(1.0, size / nonzero) if size else 1.0)
+        mean_size = size / nonzero if size else 1.0  # of the rewards that are not 0
+        smallest_divisor = min(1.0, mean_size)
+        return 1 / max(std / self._TARGET_STD, smallest_divisor)

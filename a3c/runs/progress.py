@@ -85,7 +85,7 @@ def plateau_start(quarters: list[Quarter], baseline: float) -> int:
 
 
 def fall_from_best(
-    quarters: list[Quarter], baseline: float, evaluation: Record | None
+    quarters: list[Quarter], baseline: float, evaluation: Record | None, learning_rate: float
 ) -> str | None:
     """If both training and the latest evaluation have lost over half of the best model's gain."""
     if evaluation is None or evaluation["best"] is None:
@@ -97,7 +97,8 @@ def fall_from_best(
         return None
     return (
         f"the best model scores {figure(evaluation['best'])}, far above the current one's "
-        f"{figure(now)}. Go on from the best model with --load and a third of the --lr."
+        f"{figure(now)}. Go on from the best model with --load and --lr {learning_rate / 3:.1e}, "
+        "which is a third of the latest learning rate."
     )
 
 

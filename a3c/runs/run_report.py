@@ -88,7 +88,7 @@ class RunReport:
             return f"not learning as it should, because of {' and '.join(wrong)}. See above."
         if ended and ended["stop_reason"] == "target_score":
             return "healthy, and it has met its target."
-        if not train or len(history.recent) < _ENOUGH_RECORDS:
+        if not train or max(len(history.recent), len(self.curve.records)) < _ENOUGH_RECORDS:
             return "too early to tell: that takes half a minute of training."
         if history.start.get("curiosity") and not history.rewarded:
             return (
@@ -104,7 +104,9 @@ class RunReport:
             return "too early to tell: too few episodes have ended."
         before, now = (formatting.figure(quarter.score) for quarter in quarters[-2:])
         rising = progress.is_rising(quarters, baseline)
-        if not rising and (fall := progress.fall_from_best(quarters, baseline, self._evaluation)):
+        learning_rate = self.latest["train"]["lr"]
+        fall = progress.fall_from_best(quarters, baseline, self._evaluation, learning_rate)
+        if fall and not rising:
             return fall
         if evidence := self._evidence_of_a_solved_task():
             return f"healthy, and the task is solved: {evidence}."

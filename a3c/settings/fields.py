@@ -51,7 +51,7 @@ TOPICS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults here are those of `fast` on Atari with two workers; presets.py has the rest."""
+    """The defaults here hold unless presets.py derives others, as it does for most runs."""
 
     env: str = _set(
         "PongNoFrameskip-v4", ID, "-ev", "An Atari id, a Gymnasium id, or module:Id for your own."

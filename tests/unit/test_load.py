@@ -1,5 +1,8 @@
 """--load PATH."""
 
+import json
+from pathlib import Path
+
 import pytest
 import torch
 from helpers import FIXTURES, PONG, saved
@@ -26,6 +29,21 @@ def test_another_atari_game_has_its_own_crop_and_mean_screen():
     start = plan(load="model.dat", env="QbertNoFrameskip-v4").start.checkpoint
     assert torch.equal(start.network().weights, source.network().weights)
     assert start.env.crop != source.env.crop and start.weights["encoder.mean"].any()
+
+
+def test_the_mean_screen_is_measured_again_only_for_another_crop():
+    mean = saved(PONG).weights["encoder.mean"]
+    for crop1, kept in [(34, True), (0, False)]:
+        Path("crops.json").write_text(json.dumps({"Pong": {"crop1": crop1, "crop2": 34}}))
+        start = plan(load="model.dat", env_config="crops.json").start.checkpoint
+        assert torch.equal(start.weights["encoder.mean"], mean) == kept
+
+
+@pytest.mark.parametrize(
+    ("flags", "kept"), [({"lr": 1e-4}, True), ({"gamma": 0.5}, False), ({"rewards": "clip"}, False)]
+)
+def test_the_statistics_of_returns_are_dropped_when_returns_are_redefined(flags, kept):
+    assert bool(plan(load=FIXTURES[-1], **flags).start.checkpoint.return_moments) == kept
 
 
 @pytest.mark.parametrize(

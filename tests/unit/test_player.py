@@ -49,6 +49,10 @@ def test_the_player_is_what_the_actions_move_and_not_what_moves_most():
     assert player_in(screens, actions, slice(0, 2)) is None
 
 
+def test_the_snow_is_not_taken_for_the_skier():
+    assert EnvConfig.of(settings_for("ALE/Skiing-v5")).with_player().player.grey == 128
+
+
 def test_scenery_and_bullets_do_not_move_the_position_and_a_hidden_player_stays():
     tracker, screen = (
         Tracker(Player(9, tuple(range(30))), (10, 10), slice(None)),

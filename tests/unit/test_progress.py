@@ -14,7 +14,7 @@ FOUND = list(records.read(FIXTURES[0] / "metrics.jsonl"))
 TRAIN = [record for record in FOUND if record["kind"] == "train"][-1]
 
 
-def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, **columns):
+def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, then=(), **columns):
     """Each column is a number, or has a value for each record."""
     columns = {"score": scores, "score_error": 1.0, "episode_length": 50, "entropy": 0.5} | columns
     columns |= {"step": np.linspace(1, steps, len(scores), dtype=int)}
@@ -24,6 +24,7 @@ def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, **columns):
         [FOUND[0] | {"untrained_score": 0} | (start or {})]
         + [TRAIN | dict(zip(columns, row, strict=True)) for row in rows]
         + ([next(r for r in FOUND if r["kind"] == "eval") | evaluation] if evaluation else [])
+        + list(then)
     )
     return report.lines()[-1]
 
@@ -36,6 +37,10 @@ def levelled_off(count=100):
 def test_only_a_return_that_is_still_rising_is_healthy(count):
     assert "healthy, keep waiting" in verdict(np.linspace(0, 100, count))
     assert "a plateau: the training return is 100.0" in verdict(levelled_off(count))
+
+
+def test_a_run_that_was_just_resumed_is_judged_by_its_whole_record():
+    assert "healthy, keep waiting" in verdict(np.linspace(0, 100, 100), then=[FOUND[0]])
 
 
 def test_noise_on_a_plateau_is_rarely_taken_for_progress():
@@ -81,7 +86,8 @@ def test_equal_episodes_at_the_time_limit_are_named_unless_the_task_is_to_surviv
 def test_a_best_model_far_above_the_current_one_is_named_unless_it_may_be_luck():
     fallen = {"mean": 100, "best": 400, "best_interval": [380, 420]}
     fallen |= {"best_episodes": 30, "best_sampled": False}
-    assert "far above the current one's 100.0" in verdict(levelled_off(), evaluation=fallen)
+    text = verdict(levelled_off(), evaluation=fallen, lr=np.linspace(9e-4, 3e-4, 100))
+    assert "far above the current one's 100.0" in text and "--lr 1.0e-04" in text
     assert "plateau" in verdict(levelled_off(), evaluation=fallen | {"best_interval": [50, 750]})
 
 

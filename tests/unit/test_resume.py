@@ -29,6 +29,15 @@ def test_derived_defaults_follow_what_a_resume_changes_and_typed_values_stay(fix
     assert resumed_run(change, RunFolder(Path("old"))).settings.lr == 0.0123
 
 
+@pytest.mark.parametrize("fixture", FIXTURES)
+def test_the_statistics_of_returns_are_dropped_only_when_returns_are_redefined(fixture):
+    shutil.copytree(fixture, "old")
+    gamma = read_settings(fixture / "settings.json").values["gamma"]
+    changes = [{}, {"gamma": gamma}, {"gamma": 0.5}, {"rewards": "clip"}]
+    starts = [resumed_run(change, RunFolder(Path("old"))).start for change in changes]
+    assert [bool(start.checkpoint.return_moments) for start in starts] == [True, True, False, False]
+
+
 def test_one_command_starts_and_then_continues(cli):
     command = ["--env", MATCH, "-w", 1, "--resume", "--run-name", "job", "--max-steps"]
     assert "Resuming" not in cli(*command, 500)[1]

@@ -10,6 +10,7 @@ from a3c.envs.atari.env import AtariConfig, AtariEnv
 from a3c.envs.atari.player import Player
 
 _STEPS = 2000
+_LARGEST_SHARE = 0.1  # of the background. A level that covers more is not the player's
 
 
 @functools.cache
@@ -40,6 +41,9 @@ def player_in(screens: Array, actions: Array, rows: slice) -> Player | None:
     for action in np.unique(actions[1:]):
         explained[actions[1:] == action] = directions[actions[1:] == action].mean(0)
     variances = explained.var(0).sum(1)
+    # The ground reappears wherever the player has been, and so also follows the actions.
+    areas = np.bincount(background[rows].ravel(), minlength=256)
+    variances[areas > _LARGEST_SHARE * areas.sum()] = 0
     if not variances.any():
         return None
     grey = int(variances.argmax())

@@ -15,6 +15,7 @@ from a3c.models.spec import ModelSpec
 
 _CELL_WIDTHS = (1, 1, 2, 2, 2, 2, 2, 3, 4, 6, 10, 20)
 _SIDE = 80
+_COLUMN_STRIDE = 37  # about half of the screen, so that successive centres are far apart
 
 
 class PlayerViewEncoder(PatchEncoder):
@@ -44,8 +45,10 @@ class PlayerViewEncoder(PatchEncoder):
         super().calibrate(frames := observations[:, :2])
         self.background[:, 0, 0] = frames[::10].transpose(0, 1).flatten(1).median(1).values
         # Random play stays near its start, so the centres are spread over the whole screen.
+        # The rows repeat every 80 frames and the columns every 79, so no pair comes twice.
         index = torch.arange(len(frames))
-        views = self.view_from(frames, index % _SIDE, 37 * index % (_SIDE - 1))
+        rows, columns = index % _SIDE, _COLUMN_STRIDE * index % (_SIDE - 1)
+        views = self.view_from(frames, rows, columns)
         self.view_mean.copy_(views.mean(0))
         self.view_scale.copy_(1 / views.sub_(self.view_mean).std().clamp(min=1.0))
 

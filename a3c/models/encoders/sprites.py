@@ -30,6 +30,7 @@ class SpriteView(nn.Module):
 
     def forward(self, screens: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         """From grey levels [N, 80, 80] and N centres. Only every second row and column is used."""
+        # The 255 that marks the player may or may not be among these, and is a sprite if it is.
         levels = screens[:, 1::2, ::2].flatten(1).long()
         areas = self.palette.new_zeros(levels.shape[0], _LEVELS)
         areas = areas.scatter_add(1, levels, self.palette.new_ones(()).expand_as(levels))
