@@ -22,6 +22,7 @@ from curves import Point, read_curve, write_curve
 from matplotlib.figure import Figure
 
 import a3c
+from a3c.envs.ids import atari_id
 from a3c.runs import curves as run_curves
 from a3c.runs import dat, models
 from a3c.runs.checkpoint import Evaluation
@@ -50,10 +51,12 @@ def add(model: Path, hardware: str) -> None:
     settings, summary = (json.loads(p.read_bytes()) for p in (folder.settings, folder.summary))
     if settings["load"]:
         raise click.UsageError("That run began with --load, and so not from scratch.")
+    rules, named = saved.env.atari, atari_id(saved.env.id)
+    if not (rules and named):
+        raise click.UsageError(f"{saved.env.id} is not an Atari game.")
+    ids = [saved.env.id] * 2 + [f"ALE/{named.game}-v5"] * 2
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        greedy, sampled = pool.map(score, [model] * 2, [False, True])
-    rules = saved.env.atari
-    assert rules is not None
+        greedy, sampled, *sticky = pool.map(score, [model] * 4, ids, [False, True] * 2)
     facts = {
         "env": saved.env.id,
         "command": " ".join(["python main.py", *settings["command"][1:]]),
@@ -66,6 +69,7 @@ def add(model: Path, hardware: str) -> None:
         "protocol": {"skips": rules.skips, "sticky": rules.sticky, "cap": saved.env.episode_cap},
         "greedy": greedy,
         "sampled": sampled,
+        "sticky": {"env": ids[-1], "greedy": sticky[0], "sampled": sticky[1]},
     }
     mean, half, returns = greedy["mean"], greedy["ci95"], tuple(greedy["scores"])
     evaluation = Evaluation(mean, GAMES, greedy["truncated"], (mean - half, mean + half), returns)
@@ -77,8 +81,8 @@ def add(model: Path, hardware: str) -> None:
     click.echo(f"{path}: {interval(greedy)} greedy, {interval(sampled)} sampled")
 
 
-def score(model: Path, sample: bool) -> Facts:
-    played = a3c.evaluate(model, num_episodes=GAMES, seed=SEED, sample=sample)
+def score(model: Path, env: str, sample: bool) -> Facts:
+    played = a3c.evaluate(model, env=env, num_episodes=GAMES, seed=SEED, sample=sample)
     return {name: getattr(played, name) for name in ("mean", "ci95", "truncated", "scores")}
 
 
@@ -118,9 +122,10 @@ def tables(found: list[Facts]) -> str:
         "|---" * 7 + "|",
     ]
     rules = [
-        "| `--env` | Frames a step | Sticky actions | Cap, in steps | Cut off: greedy, sampled |",
+        "| `--env` | Frames a step | Sticky actions | Cap, in steps | Truncated: greedy, sampled |",
         "|---" * 5 + "|",
     ]
+    sticky = ["| With sticky actions, `--env` | Greedy | Sampled | Truncated |", "|---" * 4 + "|"]
     for facts in found:
         env, model, protocol = f"`{facts['env']}`", facts["model"], facts["protocol"]
         greedy, sampled = facts["greedy"], facts["sampled"]
@@ -130,8 +135,12 @@ def tables(found: list[Facts]) -> str:
         cells = [env, ", ".join(map(str, protocol["skips"])), f"{protocol['sticky']:.0%}"]
         cells += [f"{protocol['cap']:,}", f"{greedy['truncated']}, {sampled['truncated']}"]
         rules.append(f"| {' | '.join(cells)} |")
+        greedy, sampled = facts["sticky"]["greedy"], facts["sticky"]["sampled"]
+        cells = [f"`{facts['sticky']['env']}`", interval(greedy), interval(sampled)]
+        cells += [f"{greedy['truncated']}, {sampled['truncated']}"]
+        sticky.append(f"| {' | '.join(cells)} |")
     commands = ["```sh", *(facts["command"] for facts in found), "```"]
-    return "\n".join([*results, "", *rules, "", *commands, ""])
+    return "\n".join([*results, "", *rules, "", *sticky, "", *commands, ""])
 
 
 def interval(played: Facts) -> str:
