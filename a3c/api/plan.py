@@ -157,7 +157,8 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         path = model_file(Path(settings.load))
     source = dat.load(path, given.get("env"), settings.env_config)
     source = replace(source, spec=with_encoder(source.spec, typed.get("encoder")))
-    if any(name in typed for name in _DEFINE_RETURNS):  # a model does not record their values
+    # A model does not record their values, so any that the user gives may be new.
+    if any(name in stored.chosen | typed for name in _DEFINE_RETURNS):
         source = replace(source, return_moments=())
     fixed = _fixed_by(source, settings.state_independent_std)
     _refuse_changes(typed, fixed, f"the model {path}")

@@ -10,6 +10,7 @@ from helpers import FIXTURES, PONG, saved
 from a3c.api.plan import new_run
 from a3c.runs import dat
 from a3c.settings import parse
+from a3c.settings.stored import Stored
 
 
 def plan(**flags):
@@ -44,6 +45,8 @@ def test_the_mean_screen_is_measured_again_only_for_another_crop():
 )
 def test_the_statistics_of_returns_are_dropped_when_returns_are_redefined(flags, kept):
     assert bool(plan(load=FIXTURES[-1], **flags).start.checkpoint.return_moments) == kept
+    from_file = new_run(parse({"load": FIXTURES[-1]}), Stored(parse(flags)))
+    assert bool(from_file.start.checkpoint.return_moments) == kept
 
 
 @pytest.mark.parametrize(
