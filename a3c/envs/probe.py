@@ -1,6 +1,6 @@
 """Random play, to see what an environment's observations, rewards and episodes are like."""
 
-import itertools
+import random
 import time
 from typing import NamedTuple
 
@@ -46,11 +46,12 @@ def play_randomly(env: PackedEnv, seed: int, steps: int = 1000) -> Sample:
 def episode_length(env: PackedEnv, most_steps: int, seconds: float) -> tuple[int, bool]:
     """How many steps of one random episode fit in the limits, and whether it ended. Stops early
     if the environment is too slow to take a tenth of `most_steps` in the time."""
-    actions = itertools.cycle([env.action_space.sample() for _ in range(1009)])
+    # To choose among actions that were sampled before is much quicker than to sample each.
+    actions, rng = [env.action_space.sample() for _ in range(1000)], random.Random(0)
     began = time.monotonic()
     env.reset()
     for step in range(1, most_steps + 1):
-        _, _, terminated, truncated, info = env.step(env.allowed(next(actions)))
+        _, _, terminated, truncated, info = env.step(env.allowed(rng.choice(actions)))
         if terminated or truncated:
             return step, "failed" not in info
         spent = (time.monotonic() - began) / seconds

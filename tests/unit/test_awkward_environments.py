@@ -16,7 +16,7 @@ from helpers import (
 
 import a3c
 from a3c.api.plan import new_run
-from a3c.envs.probe import play_randomly
+from a3c.envs.probe import episode_length, play_randomly
 
 POSIX = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
@@ -46,6 +46,12 @@ def test_an_episode_that_never_ends_is_mentioned_before_training(monkeypatch):
     monkeypatch.setattr("a3c.api.inspection._SEARCH_SECONDS", 0.2)
     plan = new_run({"env": "toy_envs:Endless-v0"})
     assert "--max-episode-length" in plan.warnings["no_time_limit"]
+
+
+def test_an_episode_that_random_play_takes_long_to_end_is_seen_to_end():
+    env = make_env("CliffWalking-v1")
+    env.action_space.seed(0)
+    assert all(episode_length(env, 200_000, seconds=600)[1] for _ in range(5))
 
 
 def test_the_trial_of_huge_observations_keeps_few_of_them():
