@@ -38,9 +38,15 @@ class Estimate(NamedTuple):
     high: float
 
 
-def best_of(candidates: Sequence[Candidate], has_time: HasTime) -> Candidate:
-    """The first candidate is the incumbent, and a tie goes to the last. Those that could still be
-    the best play on, until there is one left or no time."""
+def best_of(
+    candidates: Sequence[Candidate], has_time: HasTime, lowest_return: float = math.inf
+) -> Candidate:
+    """The first candidate is the incumbent. Those that could still be the best play on, until
+    there is one left or no time.
+
+    A tie goes to the last. But a few perfect episodes do not show that a model is perfect, so the
+    incumbent keeps a tie that there is no time to settle, if it is above the run's `lowest_return`.
+    """
     for candidate in candidates:
         if not candidate.returns:
             candidate.play_more()
@@ -60,6 +66,8 @@ def best_of(candidates: Sequence[Candidate], has_time: HasTime) -> Candidate:
             # A narrow lead may be luck, which must not last however costly the episodes are.
             leader.returns += leader.play(FEWEST_EPISODES)
             incumbent_has_played = True
+        elif bounds[0] == max(bounds) and mean(leader.returns) > lowest_return:
+            return candidates[0]
         else:
             return leader
 

@@ -1,5 +1,6 @@
 """Keeping a run's best model: snapshots are compared with it on episodes, scored, and saved."""
 
+import math
 import time
 from collections import deque
 from dataclasses import replace
@@ -56,7 +57,8 @@ class BestModel:
         `budget` seconds for episodes beyond the fewest."""
         has_time, incumbents = _timer(budget), [self._best] if self._best else []
         current = self._candidates(has_time)
-        winner = _best_of([*incumbents, *current], has_time)
+        lowest_return = min(self._all_returns, default=math.inf)
+        winner = _best_of([*incumbents, *current], has_time, lowest_return)
         latest = winner if winner in current else _best_of(current, lambda: False)
         compared = list(latest.episodes)
         self._all_returns.extend(r for each in current for r in each.candidate.returns)
@@ -206,9 +208,11 @@ def best_fields(best: Checkpoint | None) -> dict[str, Any]:
     }
 
 
-def _best_of(contenders: list[Contender], has_time: HasTime) -> Contender:
+def _best_of(
+    contenders: list[Contender], has_time: HasTime, lowest_return: float = math.inf
+) -> Contender:
     candidates = [contender.candidate for contender in contenders]
-    return contenders[candidates.index(selection.best_of(candidates, has_time))]
+    return contenders[candidates.index(selection.best_of(candidates, has_time, lowest_return))]
 
 
 def _timer(seconds: float) -> HasTime:

@@ -126,6 +126,14 @@ def test_episodes_follow_the_variance_and_the_cost():
     assert episodes(constant, (0.5, 0.5), lambda: False)[0] == 1  # a tie goes to the newer model
 
 
+@pytest.mark.parametrize(
+    ("value", "has_time", "winner"), [(1, False, 0), (1, True, 1), (0, False, 1)]
+)
+def test_a_good_model_keeps_a_tie_that_cannot_be_played_out(value, has_time, winner):
+    pair = [selection.Candidate(lambda count: [value] * count) for _ in range(2)]
+    assert pair.index(selection.best_of(pair, lambda: has_time, lowest_return=0)) == winner
+
+
 def test_five_wins_in_a_row_are_not_taken_for_certainty():
     score = selection.estimate([1.0] * 5, [1.0] * 5, all_returns=[0.0, 1.0])
     assert score.mean == score.high == 1 and score.low < 0.6
