@@ -1,4 +1,4 @@
-"""Whether a run's return is still rising, and what its record suggests if it is not."""
+"""Whether a run's return is still rising, has levelled off or has fallen."""
 
 import itertools
 import math
@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from a3c.runs.formatting import figure
 from a3c.runs.records import EPISODES_PER_SCORE, Record
 
 _MOST_RECORDS = 128
 # A rise counts if it is beyond so many standard errors, and beyond this share of the gain so far.
 _STANDARD_ERRORS, _LEAST_SHARE = 2.0, 0.03
-_ENTROPY_RISE = 0.1  # in nats
-_HIGH_EPSILON = 0.3  # the final values have a mean of 0.19
+_LEAST_FALL = 0.2
 
 
 class Quarter(NamedTuple):
@@ -58,6 +56,10 @@ class Curve:
             )
         return [_quarter(part) for part in parts.values()]
 
+    def highest_learning_rate(self, since_step: int) -> float:
+        later = [record for record in self.records if record["step"] >= since_step]
+        return float(max(record["lr"] for record in later or self.records[-1:]))
+
 
 def _quarter(records: list[Record]) -> Quarter:
     # Where episodes are long, neighbouring records share most of theirs.
@@ -84,51 +86,20 @@ def plateau_start(quarters: list[Quarter], baseline: float) -> int:
     return next(b.first_step for a, b in pairs if not is_rising([a, quarters[-1]], baseline))
 
 
-def fall_from_best(
-    quarters: list[Quarter], baseline: float, evaluation: Record | None, learning_rate: float
-) -> str | None:
-    """If both training and the latest evaluation have lost over half of the best model's gain."""
-    if evaluation is None or evaluation["best"] is None:
-        return None
-    now = max(evaluation["mean"], quarters[-1].score)
-    at_least = (evaluation.get("best_interval") or [evaluation["best"]])[0]
+def has_fallen(quarters: list[Quarter], baseline: float) -> bool:
+    """Whether the last quarter is clearly below the highest, by a fifth of that one's gain."""
+    last, highest = quarters[-1], max(quarters, key=lambda quarter: quarter.score)
+    noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
+    return highest.score - last.score > max(noise, _LEAST_FALL * abs(highest.score - baseline))
+
+
+def is_far_below_best(now: float, evaluation: Record, baseline: float) -> bool:
+    """Whether a return of `now` has lost over half of the best model's gain."""
     best_gain = evaluation["best"] - baseline
-    if best_gain <= 0.1 * abs(baseline) or now >= min(at_least, baseline + best_gain / 2):
-        return None
-    return (
-        f"the best model scores {figure(evaluation['best'])}, far above the current one's "
-        f"{figure(now)}. Go on from the best model with --load and --lr {learning_rate / 3:.1e}, "
-        "which is a third of the latest learning rate."
-    )
+    halfway = baseline + best_gain / 2
+    return best_gain > 0.1 * abs(baseline) and now < min(at_least(evaluation), halfway)
 
 
-def advice_for_a_plateau(quarters: list[Quarter], start: Record) -> str:
-    """`start` is the `run_started` event. That of format 1 has fewer settings."""
-    last, episode_cap = quarters[-1], start["episode_cap"]
-    # A positive return at the time limit is the best result where the task is to survive.
-    if last.episode_length >= 0.99 * episode_cap and last.deviation <= -0.02 * last.score:
-        return (
-            "episodes end at the time limit, all with about the same return, so no action looks "
-            "better than another. Give exploration longer, in a new run with "
-            f"--max-episode-length {10 * episode_cap}."
-        )
-    if last.epsilon > _HIGH_EPSILON:
-        return (
-            f"epsilon is still {figure(last.epsilon)}, so many training actions are random. Judge "
-            "by the evaluation, or lower --epsilon-steps."
-        )
-    if last.epsilon:
-        return (
-            "some actions stay random in training, so judge by the evaluation. If that is low too, "
-            "try --algorithm a3c in a new run."
-        )
-    lowest = min(quarter.entropy for quarter in quarters)
-    if last.entropy > lowest + _ENTROPY_RISE and start.get("entropy_coef", True):
-        return (
-            f"the entropy has risen from {figure(lowest)} to {figure(last.entropy)}, so the policy "
-            "is becoming more random. Lower --entropy-coef."
-        )
-    late = "rewards come long after the actions that earn them, raise --tau and --num-steps."
-    if start.get("passes", 1) >= 4:
-        return f"if {late}"
-    return f"try --passes 4, which learns more from each step. If {late}"
+def at_least(evaluation: Record) -> float:
+    """The low end of the best model's interval. Format 1 has only its score."""
+    return float((evaluation.get("best_interval") or [evaluation["best"]])[0])

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from a3c.runs import formatting, progress
 from a3c.runs.diagnosis import RULES, History, faults
 from a3c.runs.records import Record
+from a3c.runs.verdict import on_progress
 
 _RULE_CODES = {rule.__name__ for rule in RULES}
 _ENOUGH_RECORDS = 4
 _STALL_SECONDS = 120
-# Until so many steps, a return that has not risen says nothing.
-_PATIENCE, _PATIENCE_ON_ATARI = 200_000, 400_000
-_SOLVED_SUCCESS_RATE = 0.95
 
 
 @dataclass
@@ -95,55 +93,4 @@ class RunReport:
                 "exploring by curiosity, with no reward so far. If random play should have found "
                 "one, check that the environment and its wrappers return it."
             )
-        return self._progress(train["step"], ended)
-
-    def _progress(self, steps: int, ended: Record | None) -> str:
-        """The verdict on a run in which nothing is broken."""
-        start, baseline, quarters = self.history.start, self.history.baseline, self.curve.quarters()
-        if len(quarters) < 2 or baseline is None:
-            return "too early to tell: too few episodes have ended."
-        before, now = (formatting.figure(quarter.score) for quarter in quarters[-2:])
-        rising = progress.is_rising(quarters, baseline)
-        learning_rate = self.latest["train"]["lr"]
-        fall = progress.fall_from_best(quarters, baseline, self._evaluation, learning_rate)
-        if fall and not rising:
-            return fall
-        if evidence := self._evidence_of_a_solved_task():
-            return f"healthy, and the task is solved: {evidence}."
-        if rising and quarters[-1].score <= baseline:
-            return (
-                f"too early to tell: the training return has risen from {before} to {now}, but an "
-                f"untrained agent has {formatting.figure(baseline)}."
-            )
-        if rising:
-            text = f"healthy, keep waiting. The training return has risen from {before} to {now}"
-            text += " in the last quarter of the run."
-            if ended:
-                budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""
-                text += f" Continue it with --resume{budget}."
-            return text
-        text = (
-            f"the training return is {now}, which is not clearly higher than before step "
-            f"{progress.plateau_start(quarters, baseline):,}. An untrained agent has "
-            f"{formatting.figure(baseline)}."
-        )
-        if steps < (patience := _PATIENCE_ON_ATARI if start["game"] else _PATIENCE):
-            return f"too early to tell: {text} Look again after {patience:,} steps."
-        advice = progress.advice_for_a_plateau(quarters, start)
-        return f"a plateau: {text} If that return is too low for your task: {advice}"
-
-    @property
-    def _evaluation(self) -> Record | None:
-        return self.latest.get("eval")
-
-    def _evidence_of_a_solved_task(self) -> str | None:
-        evaluation, threshold = self._evaluation or {}, self.history.start.get("reward_threshold")
-        if (rate := evaluation.get("best_success_rate") or 0) >= _SOLVED_SUCCESS_RATE:
-            return f"the best model succeeds in {rate:.0%} of its episodes"
-        best = evaluation.get("best")
-        if best is not None and threshold is not None and best >= threshold:
-            return (
-                f"the best model scores {formatting.figure(best)}, and the environment's "
-                f"reward_threshold is {threshold:g}"
-            )
-        return None
+        return on_progress(history, self.curve, self.latest)

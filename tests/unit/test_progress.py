@@ -73,21 +73,25 @@ def test_the_threshold_is_gymnasiums_unless_the_task_was_changed():
 
 def test_entropy_that_rises_is_named_only_while_the_return_does_not():
     entropy = np.linspace(1, 2, 100)
-    assert "Lower --entropy-coef" in verdict(levelled_off(), entropy=entropy)
+    assert "Lower --entropy-coef." in verdict(levelled_off(), entropy=entropy)
+    start = {"entropy_coef": 0.01}
+    assert "--entropy-coef to 0.001." in verdict(levelled_off(), entropy=entropy, start=start)
     assert "healthy" in verdict(np.linspace(0, 100, 100), entropy=entropy)
 
 
 def test_equal_episodes_at_the_time_limit_are_named_unless_the_task_is_to_survive():
     same = {"score_error": 0.0, "episode_length": 500}
     assert "--max-episode-length 5000" in verdict(np.full(20, -500), **same)
+    assert "--curiosity 1" in verdict(np.full(20, -500), **same)
+    assert "--curiosity" not in verdict(np.full(20, -500), start={"curiosity": 1}, **same)
     assert "time limit" not in verdict(np.full(20, 500), **same)
 
 
 def test_a_best_model_far_above_the_current_one_is_named_unless_it_may_be_luck():
     fallen = {"mean": 100, "best": 400, "best_interval": [380, 420]}
-    fallen |= {"best_episodes": 30, "best_sampled": False}
-    text = verdict(levelled_off(), evaluation=fallen, lr=np.linspace(9e-4, 3e-4, 100))
-    assert "far above the current one's 100.0" in text and "--lr 1.0e-04" in text
+    fallen |= {"best_episodes": 30, "best_sampled": False, "best_step": 500_000}
+    text = verdict(levelled_off(), evaluation=fallen, lr=np.linspace(12e-4, 0, 101)[1:])
+    assert "far above the current one's 100.0" in text and "--lr 2.0e-04" in text
     assert "plateau" in verdict(levelled_off(), evaluation=fallen | {"best_interval": [50, 750]})
 
 
@@ -103,9 +107,42 @@ def test_the_advice_is_not_what_the_run_already_does():
 @pytest.mark.parametrize(("rise_ends", "before"), [(0.25, 500_000), (0.5, 750_000)])
 def test_a_plateau_is_dated_from_when_the_return_stopped_rising(rise_ends, before):
     text = verdict(np.minimum(np.linspace(0, 100 / rise_ends, 1000), 100))
-    step = re.search(r"not clearly higher than before step ([\d,]+)\.", text)[1]
+    step = re.search(r"has not clearly risen since step ([\d,]+)\.", text)[1]
     assert int(step.replace(",", "")) == pytest.approx(before, abs=10_000)
 
 
 def test_a_rise_that_is_still_below_an_untrained_agent_is_neither_healthy_nor_a_plateau():
     assert "too early to tell: the training return has risen" in verdict(np.linspace(-400, -9, 100))
+
+
+def best_model(score, step, *, now=None, interval=None):
+    found = {"step": 1_000_000, "mean": score if now is None else now, "best": score}
+    found |= {"best_step": step, "best_interval": interval or [score, score]}
+    return found | {"best_episodes": 30, "best_sampled": False}
+
+
+def test_a_steady_decline_is_not_called_a_plateau():
+    scores = np.interp(np.arange(100), [0, 25, 100], [0, 100, 60])
+    assert "has fallen from 93" in verdict(scores)
+
+
+def test_a_fall_at_the_very_end_is_not_called_healthy():
+    scores = np.append(np.linspace(0, 100, 98), [10, 10])
+    assert "far above" in verdict(scores, evaluation=best_model(100, 950_000, now=10))
+
+
+def test_a_rise_towards_an_early_best_model_is_not_called_healthy():
+    scores, start = np.linspace(-30, -5, 100), {"untrained_score": -33}
+    assert "--curiosity 1" in verdict(scores, start=start, evaluation=best_model(0, 20_000))
+    assert "healthy" in verdict(scores, start=start, evaluation=best_model(0, 900_000))
+
+
+def test_a_score_that_may_be_luck_does_not_solve_the_task():
+    lucky = best_model(100, 900_000, interval=[40, 160])
+    assert "solved" not in verdict(levelled_off(), evaluation=lucky, start={"reward_threshold": 95})
+
+
+def test_a_long_run_in_which_few_episodes_end_gets_advice():
+    unfinished = {"score_error": None}
+    assert "too early" in verdict(np.zeros(20), steps=100_000, **unfinished)
+    assert "smaller --max-episode-length" in verdict(np.zeros(20), **unfinished)
