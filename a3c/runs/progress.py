@@ -24,6 +24,7 @@ class Quarter(NamedTuple):
     episode_length: float
     entropy: float  # 0 in Q-learning and Sarsa
     epsilon: float  # 0 in A3C
+    best: float | None  # the best model's score at the quarter's end
 
 
 @dataclass
@@ -35,14 +36,15 @@ class Curve:
     _count: int = 0
     _episodes: int = 0
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, best: float | None) -> None:
         if None in (record["score_error"], record["grad_norm"]):
             return
         while self.records and self.records[-1]["step"] >= record["step"]:
             self.records.pop()  # --resume has gone back to an earlier save
         if self._count % self._stride == 0:
             episodes = max(EPISODES_PER_SCORE, record["games"] - self._episodes)
-            self.records.append(record | {"deviation": record["score_error"] * math.sqrt(episodes)})
+            deviation = record["score_error"] * math.sqrt(episodes)
+            self.records.append(record | {"deviation": deviation, "best": best})
         self._count, self._episodes = self._count + 1, record["games"]
         if len(self.records) > _MOST_RECORDS:
             self.records, self._stride = self.records[::2], 2 * self._stride
@@ -65,11 +67,13 @@ def _quarter(records: list[Record]) -> Quarter:
     # Where episodes are long, neighbouring records share most of theirs.
     episodes = records[-1]["games"] - records[0]["games"]
     independent = min(len(records), 1 + episodes / EPISODES_PER_SCORE)
-    score, error, *others = (
+    score, error, deviation, length, entropy, epsilon = (
         fmean(record.get(name, 0) for record in records)
         for name in ("score", "score_error", "deviation", "episode_length", "entropy", "epsilon")
     )
-    return Quarter(records[0]["step"], score, error / math.sqrt(independent), *others)
+    first_step, best = records[0]["step"], records[-1]["best"]
+    error /= math.sqrt(independent)
+    return Quarter(first_step, score, error, deviation, length, entropy, epsilon, best)
 
 
 def is_rising(quarters: list[Quarter], baseline: float) -> bool:
@@ -91,6 +95,15 @@ def has_fallen(quarters: list[Quarter], baseline: float) -> bool:
     last, highest = quarters[-1], max(quarters, key=lambda quarter: quarter.score)
     noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
     return highest.score - last.score > max(noise, _LEAST_FALL * abs(highest.score - baseline))
+
+
+def only_training_rises(quarters: list[Quarter], evaluation: Record, baseline: float) -> bool:
+    """Whether the best model has gained nothing since the first quarter, although it was compared
+    with a recent one, and training has yet to catch up with it."""
+    early, best, last = quarters[0].best, evaluation.get("best"), quarters[-1]
+    if early is None or best is None or evaluation["step"] < last.first_step:
+        return False
+    return bool(last.score <= best <= early + _LEAST_SHARE * abs(best - baseline))
 
 
 def is_far_below_best(now: float, evaluation: Record, baseline: float) -> bool:

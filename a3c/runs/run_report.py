@@ -34,7 +34,7 @@ class RunReport:
         name = record.get("event") or record["kind"]
         self.latest[name] = record
         if name == "train":
-            self.curve.add(record)
+            self.curve.add(record, self.latest.get("eval", {}).get("best"))
             for code, message in faults(self.history).items():
                 self.found.setdefault(code, (record["step"], message))
         elif name == "warning" and record["code"] not in _RULE_CODES:

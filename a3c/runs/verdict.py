@@ -31,8 +31,13 @@ def on_progress(history: History, curve: Curve, latest: dict[str, Record]) -> st
     if evidence := _evidence_of_a_solved_task(start, evaluation, baseline):
         return f"healthy, and the task is solved: {evidence}."
     if rising:
-        if not is_early and (stuck := _only_training_rises(quarters, evaluation)):
-            return f"a plateau: {stuck} {advice.for_exploration(start)}"
+        if not is_early and progress.only_training_rises(quarters, evaluation, baseline):
+            return (
+                f"a plateau: the best model scores {figure(evaluation['best'])}, about as much as "
+                "in the first quarter of the run. The training return rises, but that may be only "
+                "because actions become less random. If the score is high enough for your task, "
+                f"stop here. {advice.for_exploration(start)}"
+            )
         return _on_a_rise(quarters, baseline, latest.get("run_ended"))
 
     now, untrained = figure(quarters[-1].score), f"An untrained agent has {figure(baseline)}."
@@ -80,19 +85,6 @@ def _fall_from_best(train: Record, evaluation: Record, baseline: float) -> str |
         return None
     best = figure(evaluation["best"])
     return f"the best model scores {best}, far above the current one's {figure(now)}."
-
-
-def _only_training_rises(quarters: list[Quarter], evaluation: Record) -> str | None:
-    """If the best model is of the first quarter, and training has yet to catch up with it."""
-    step = evaluation.get("best_step")
-    if step is None or step > evaluation["step"] / 4 or quarters[-1].score > evaluation["best"]:
-        return None
-    if evaluation["step"] < quarters[-1].first_step:
-        return None
-    return (
-        f"the best model is still that of step {step:,}, with {figure(evaluation['best'])}. The "
-        "training return rises, but that may be only because actions become less random."
-    )
 
 
 def _evidence_of_a_solved_task(start: Record, evaluation: Record, baseline: float) -> str | None:

@@ -14,7 +14,7 @@ FOUND = list(records.read(FIXTURES[0] / "metrics.jsonl"))
 TRAIN = [record for record in FOUND if record["kind"] == "train"][-1]
 
 
-def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, then=(), **columns):
+def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, first=(), then=(), **columns):
     """Each column is a number, or has a value for each record."""
     columns = {"score": scores, "score_error": 1.0, "episode_length": 50, "entropy": 0.5} | columns
     columns |= {"step": np.linspace(1, steps, len(scores), dtype=int)}
@@ -22,6 +22,7 @@ def verdict(scores, *, steps=1_000_000, start=None, evaluation=None, then=(), **
     rows = zip(*(np.broadcast_to(x, len(scores)).tolist() for x in columns.values()), strict=True)
     report = RunReport.of(
         [FOUND[0] | {"untrained_score": 0} | (start or {})]
+        + list(first)
         + [TRAIN | dict(zip(columns, row, strict=True)) for row in rows]
         + ([next(r for r in FOUND if r["kind"] == "eval") | evaluation] if evaluation else [])
         + list(then)
@@ -133,8 +134,9 @@ def test_a_fall_at_the_very_end_is_not_called_healthy():
 
 def test_a_rise_towards_an_early_best_model_is_not_called_healthy():
     scores, start = np.linspace(-30, -5, 100), {"untrained_score": -33}
-    assert "--curiosity 1" in verdict(scores, start=start, evaluation=best_model(0, 20_000))
-    assert "healthy" in verdict(scores, start=start, evaluation=best_model(0, 900_000))
+    for early, said in [(-0.03, "--curiosity 1"), (-15, "healthy")]:
+        first = [{"kind": "eval", "step": 0, "best": early}]
+        assert said in verdict(scores, start=start, first=first, evaluation=best_model(0, 900_000))
 
 
 def test_a_score_that_may_be_luck_does_not_solve_the_task():
