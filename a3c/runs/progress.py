@@ -76,12 +76,16 @@ def _quarter(records: list[Record]) -> Quarter:
     return Quarter(first_step, score, error, deviation, length, entropy, epsilon, best)
 
 
+def _is_clearly_above(quarter: Quarter, other: Quarter, by: float) -> bool:
+    noise = _STANDARD_ERRORS * math.hypot(quarter.error, other.error)
+    return quarter.score - other.score > max(noise, by)
+
+
 def is_rising(quarters: list[Quarter], baseline: float) -> bool:
     """Whether the last quarter is clearly above all the earlier ones."""
     *earlier, last = quarters
     highest = max(earlier, key=lambda quarter: quarter.score)
-    noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
-    return last.score - highest.score > max(noise, _LEAST_SHARE * (last.score - baseline))
+    return _is_clearly_above(last, highest, by=_LEAST_SHARE * (last.score - baseline))
 
 
 def plateau_start(quarters: list[Quarter], baseline: float) -> int:
@@ -93,8 +97,7 @@ def plateau_start(quarters: list[Quarter], baseline: float) -> int:
 def has_fallen(quarters: list[Quarter], baseline: float) -> bool:
     """Whether the last quarter is clearly below the highest, by a fifth of that one's gain."""
     last, highest = quarters[-1], max(quarters, key=lambda quarter: quarter.score)
-    noise = _STANDARD_ERRORS * math.hypot(last.error, highest.error)
-    return highest.score - last.score > max(noise, _LEAST_FALL * abs(highest.score - baseline))
+    return _is_clearly_above(highest, last, by=_LEAST_FALL * abs(highest.score - baseline))
 
 
 def only_training_rises(quarters: list[Quarter], evaluation: Record, baseline: float) -> bool:
