@@ -14,14 +14,11 @@ from torch.optim.rmsprop import rmsprop
 
 from a3c.learning.cuda_graphs import CudaGraph
 from a3c.learning.muon import orthogonalise
-from a3c.models.layers import GaussianHead, Tensors
+from a3c.models.layers import Tensors
 from a3c.models.network import Network
 from a3c.settings import Settings
 
 _MUON_RMS = 0.5  # of a Muon step's entries, in units of the learning rate
-# The share of the learning rate for the weights of a Gaussian's mean. At a rate that suits Muon,
-# Adam's steps on them would move the mean far more than the hidden layers' steps do.
-_GAUSSIAN_MEAN_LR = 0.2
 
 
 def new_moments(settings: Settings, size: int) -> dict[str, Tensor]:
@@ -41,11 +38,6 @@ class Optimizer:
         self._muon_directions = CudaGraph(self.muon_directions, model.device)
         self._change = torch.empty_like(weights)
         self._matrix_changes = model.hidden_matrices(self._change)
-        self._gaussian_mean_changes = [
-            model.unflatten(self._change)[f"{name}.weight"]
-            for name, head in model.heads.items()
-            if isinstance(head, GaussianHead)
-        ]
 
     def step(self, lr: float, earlier_updates: int) -> None:
         """Update the weights and the moments in place, with no lock."""
@@ -54,8 +46,6 @@ class Optimizer:
             self._descend(self.weights, gradient, lr, earlier_updates)
             return
         self._descend(self._change.zero_(), gradient, lr, earlier_updates)
-        for change in self._gaussian_mean_changes:
-            change.mul_(_GAUSSIAN_MEAN_LR)
         # The hidden matrices take Muon's step instead: Nesterov momentum, orthogonalised.
         momentum = gradient.lerp(self.moments["mean"], self.settings.adam_beta1)
         for name, direction in self._muon_directions({"momentum": momentum.numpy()}).items():

@@ -189,11 +189,10 @@ def _continuous(setup: _Setup) -> dict[str, Any]:
     # With more workers, a higher one under Muon takes the policy far from the one that acted.
     learning_rates = (1.5e-3, 3e-4) if setup.uses_muon(setup.suits_muon) else (8e-4, 5e-4)
     return _optimizer(setup, muon=setup.suits_muon) | {
-        "envs_per_worker": _envs_per_worker(setup, 16, 8 if setup.batched else 4, fewest=4),
+        "envs_per_worker": round(_by_workers(2 if setup.batched else min(setup.workers, 16), 8, 4)),
         "num_steps": 64,  # a fall has its cause many steps earlier
-        "tau": 0.97,
-        "min_batch": 1024,
-        "passes": round(_by_workers(min(setup.learners, 16), 4, 2)),
+        "min_batch": 512,
+        "passes": 2,
         "lr": _learning_rate(setup, *learning_rates),
         "entropy_coef": 0.0,
         "value_coef": 1.0,
@@ -207,10 +206,9 @@ def _optimizer(setup: _Setup, muon: bool) -> dict[str, Any]:
     return {"orthogonal_steps": muon, "adam_beta1": beta1}
 
 
-def _envs_per_worker(setup: _Setup, two: int, sixteen: int = 10, fewest: int = 1) -> int:
+def _envs_per_worker(setup: _Setup, with_two: int) -> int:
     """With more workers each rollout is smaller, or the policy would change a lot during one."""
-    workers = min(setup.workers, 16) if setup.batched else setup.workers
-    envs = max(fewest, _by_workers(workers, two, sixteen))
+    envs = _by_workers(min(setup.workers, 16) if setup.batched else setup.workers, with_two, 10)
     return 2 * round(envs / 2) if setup.context.central else round(envs)  # stepped in halves
 
 

@@ -22,9 +22,7 @@ def settings_of(run_dir):
 @pytest.mark.parametrize(
     ("flags", "passes"),
     [
-        ({"env": PENDULUM}, 4),
-        ({"env": PENDULUM, "workers": 16}, 2),
-        ({"env": PENDULUM, "workers": 16, "mode": "ga3c"}, 4),
+        ({"env": PENDULUM}, 2),
         ({"env": PENDULUM, "passes": 3}, 3),
         ({"env": PENDULUM, "preset": "classic"}, 1),
         ({"env": PENDULUM, "state_independent_std": False}, 1),
