@@ -114,6 +114,17 @@ class Counting(Toy):
         return 1.0, self.t == 12, {}
 
 
+class Motors(Toy):
+    """Its action is so many numbers."""
+
+    def __init__(self, count=3):
+        super().__init__()
+        self.action_space = gym.spaces.Box(-1, 1, (count,))
+
+    def outcome(self, action):
+        return float(action.sum()), self.t == 10, {}
+
+
 class Steered(Match):
     """Match, doing whatever the file orders.json in the working directory says."""
 
@@ -245,6 +256,7 @@ for toy in (
     Priced,
     Reporting,
     Counting,
+    Motors,
     Steered,
     Glitchy,
     Unseeded,

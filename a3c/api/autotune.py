@@ -36,7 +36,8 @@ def timings(plan: Plan, typed: Flags) -> Iterator[tuple[Flags, float | str]]:
     """Each candidate with its steps per second, or with the reason why it cannot run."""
     for flags in candidates(typed):
         try:
-            yield flags, measure(checked(settings_with(plan.settings, flags), plan.start))[0]
+            settings = settings_with(plan.settings, plan.start, flags)
+            yield flags, measure(checked(settings, plan.start))[0]
         except (InputError, RunError) as error:
             yield flags, str(error)
 

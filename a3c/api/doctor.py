@@ -60,7 +60,7 @@ def check_environment(flags: dict[str, Any]) -> Iterator[str]:
     elif "gpu_ids" in typed:
         raise RunError("None of the modes could run; see above.")
     else:
-        variant = functools.partial(settings_with, plan.settings)
+        variant = functools.partial(settings_with, plan.settings, plan.start)
         workers = plan.capacity.most_workers(machine.usable_cores(), variant)
         yield f"Verdict: {verdict}. Recommended: --workers {workers}"
 

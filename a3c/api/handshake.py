@@ -57,7 +57,7 @@ def handshake(
                 common = {"lr": settings.lr, "num_steps": settings.num_steps} | _common(settings)
                 own = {k: ours.values[k] for k in _OWN if k not in ours.derived}
                 plan = checked(
-                    resolve_settings({}, Stored(common | own)), Start(start, slowest_call)
+                    resolve_settings({}, Stored(common | own), start), Start(start, slowest_call)
                 )
                 check_fit(start, Path(file.name), plan.settings.hang_timeout)
         _compare(_user_code(plan.settings))

@@ -46,23 +46,28 @@ class Plan:
     launch: str | None = None  # the name that several machines have agreed on
 
 
-def resolve_settings(typed: Mapping[str, Any], stored: Stored | None = None) -> Settings:
-    settings = resolve(typed, stored or Stored({}), _context)
+def resolve_settings(
+    typed: Mapping[str, Any], stored: Stored | None = None, model: Checkpoint | None = None
+) -> Settings:
+    """Some defaults follow from the actions, so they are final only once there is a `model`."""
+    action_size = len(model.spec.actions.low) if model else 0
+    settings = resolve(typed, stored or Stored({}), functools.partial(_context, action_size))
     import_named(settings.values)
     wrappers = tuple(each for each in settings.wrapper or () if each != NO_WRAPPERS)
     return replace(settings, env=canonical(settings.env), wrapper=wrappers or None)
 
 
-def settings_with(settings: Settings, flags: Mapping[str, Any]) -> Settings:
-    return resolve_settings(flags, Stored(settings.values, settings.derived))
+def settings_with(settings: Settings, start: Start, flags: Mapping[str, Any]) -> Settings:
+    return resolve_settings(flags, Stored(settings.values, settings.derived), start.checkpoint)
 
 
-def _context(given: Mapping[str, Any]) -> Context:
+def _context(action_size: int, given: Mapping[str, Any]) -> Context:
     return Context(
         atari=bool(atari_id(given.get("env", Settings.env))),
         cores=machine.usable_cores(),
         gpu=machine.uses_gpu(given.get("gpu_ids", Settings.gpu_ids)),
         central=MODES[given.get("mode", Settings.mode)].CENTRAL,
+        action_size=action_size,
     )
 
 
@@ -116,7 +121,7 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     _refuse_changes(stored.values | typed | named, fixed, f"the run {folder.path}")
     stored.values.update(named)
     unnamed = {name: value for name, value in typed.items() if name not in named}
-    settings = resolve_settings(folder.anchored(stored.values) | unnamed, stored)
+    settings = resolve_settings(folder.anchored(stored.values) | unnamed, stored, saved)
 
     if folder.best.exists():
         dat.load(folder.best)  # a damaged one would forget the best score
@@ -146,9 +151,9 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         # Only now are the actions known, and some defaults follow from them.
         found = _state_independent_std(start.checkpoint, settings.state_independent_std)
         if found != settings.state_independent_std:
-            settings = resolve_settings(typed | {"state_independent_std": found}, stored)
-            start = starting_model.resized(start, settings)
-        return checked(settings, start)
+            typed = typed | {"state_independent_std": found}
+        settings = resolve_settings(typed, stored, start.checkpoint)
+        return checked(settings, starting_model.resized(start, settings))
 
     given = stored.values | typed
     if settings.load is True:
@@ -174,7 +179,8 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         inherited["curiosity"] = 1.0
     require_named(replace(source, env=env), ["a3c", "--load", str(path)])
     fixed |= {"env": env_id, "wrapper": env.wrappers or None}
-    settings = resolve_settings(typed | fixed, stored._replace(values=inherited | stored.values))
+    stored = stored._replace(values=inherited | stored.values)
+    settings = resolve_settings(typed | fixed, stored, source)
     return checked(settings, starting_model.loaded(settings, source, path))
 
 
@@ -213,7 +219,7 @@ def checked(settings: Settings, start: Start, resumed: RunFolder | None = None) 
     found = {"no_gpu": no_gpu, "skip_rate_unused": "skip_rate" in typed and skip_warning(env)}
     found |= start.warnings | MODES[settings.mode].check(settings)
     capacity = Capacity(start.checkpoint.network(), devices)
-    capacity.check(settings, functools.partial(settings_with, settings))
+    capacity.check(settings, functools.partial(settings_with, settings, start))
     if (trainers := torchrun.dist_info().local_size) > 1:
         found["shared_cores"] = (
             f"{trainers} trainers share this computer, so each counts on {count(cores, 'core')}. "

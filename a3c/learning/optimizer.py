@@ -38,6 +38,7 @@ class Optimizer:
         self._muon_directions = CudaGraph(self.muon_directions, model.device)
         self._change = torch.empty_like(weights)
         self._matrix_changes = model.hidden_matrices(self._change)
+        self._actor_change = model.unflatten(self._change).get("actor.weight")
 
     def step(self, lr: float, earlier_updates: int) -> None:
         """Update the weights and the moments in place, with no lock."""
@@ -46,6 +47,8 @@ class Optimizer:
             self._descend(self.weights, gradient, lr, earlier_updates)
             return
         self._descend(self._change.zero_(), gradient, lr, earlier_updates)
+        if self._actor_change is not None:
+            self._actor_change.mul_(self.settings.actor_lr_scale)
         # The hidden matrices take Muon's step instead: Nesterov momentum, orthogonalised.
         momentum = gradient.lerp(self.moments["mean"], self.settings.adam_beta1)
         for name, direction in self._muon_directions({"momentum": momentum.numpy()}).items():

@@ -206,6 +206,12 @@ class Settings:
         None,
         "Evaluate an average of recent weights, whose mean age is this share of the run.",
     )
+    actor_lr_scale: float = _set(
+        1.0,
+        number(0, 100),
+        None,
+        "Under Muon, a factor on the learning rate for the weights of the actor's output layer.",
+    )
     adam_beta1: float = _set(0.7, number(0, 0.9999), None, "Momentum of Adam and Muon.")
     adam_eps: float = _set(1e-6, number(1e-12, 1), None, "Adam's epsilon.")
     rmsprop_eps: float = _set(1e-5, number(1e-12, 1), None, "RMSprop's epsilon.")

@@ -65,9 +65,14 @@ _DISCRETE = {"tau": 0.8, "critic_tau": 0.95, "entropy_coef": 0.03}
 _VALUE_BASED = _ROOT_REWARDS | {"num_steps": 8, "min_batch": 160}
 # Muon's cost grows with the cube of the width, and soon exceeds that of the gradient.
 _WIDEST_FOR_MUON = 256
+# From this many numbers in a continuous action, the defaults are those tuned on MuJoCo. Tasks with
+# fewer are solved in a few hundred updates, and those defaults take longer to get started.
+_LARGE_ACTION = 3
 
 # The settings whose defaults follow from others, and those others.
-DERIVED = frozenset({*_CLASSIC, "passes", "frame_share", *_OUTSIDE_ATARI, "max_episode_length"})
+DERIVED = frozenset(
+    {*_CLASSIC, *_OUTSIDE_ATARI, "passes", "frame_share", "actor_lr_scale", "max_episode_length"}
+)
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids", "encoder", "core", "hidden_size"}
     | {"algorithm", "passes", "minibatches", "optimizer", "orthogonal_steps"}
@@ -82,6 +87,7 @@ class Context(NamedTuple):
     cores: int
     gpu: bool = False
     central: bool = False  # one process acts for all workers, and one learns for them
+    action_size: int = 0  # the numbers in an action; 0 until the environment has been tried
 
 
 def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
@@ -137,7 +143,8 @@ class _Setup(NamedTuple):
 def _fast(setup: _Setup) -> dict[str, Any]:
     given = setup.given
     if given.get("state_independent_std"):
-        found = _continuous(setup)
+        large = setup.context.action_size >= _LARGE_ACTION
+        found = _continuous_large(setup) if large else _continuous(setup)
     elif not setup.context.atari:
         found = _discrete(setup)
     elif setup.has_view and setup.is_default("algorithm") and setup.uses_muon(setup.suits_muon):
@@ -199,6 +206,18 @@ def _continuous(setup: _Setup) -> dict[str, Any]:
     }
 
 
+def _continuous_large(setup: _Setup) -> dict[str, Any]:
+    """Each number of an action adds noise to the gradient, and adds to an update's KL divergence.
+    So the batches are larger, and the Gaussian's mean takes more and shorter steps."""
+    return _continuous(setup) | {
+        "envs_per_worker": _envs_per_worker(setup, 16, 8 if setup.batched else 4, fewest=4),
+        "min_batch": 1024,
+        "passes": round(_by_workers(min(setup.learners, 16), 4, 2)),
+        "tau": 0.97,
+        "actor_lr_scale": 0.2,
+    }
+
+
 def _optimizer(setup: _Setup, muon: bool) -> dict[str, Any]:
     """Stale gradients act like momentum, so more workers need less of it. Muon keeps more: its
     steps all have one length, so only momentum averages out their noise."""
@@ -206,9 +225,10 @@ def _optimizer(setup: _Setup, muon: bool) -> dict[str, Any]:
     return {"orthogonal_steps": muon, "adam_beta1": beta1}
 
 
-def _envs_per_worker(setup: _Setup, with_two: int) -> int:
+def _envs_per_worker(setup: _Setup, two: int, sixteen: int = 10, fewest: int = 1) -> int:
     """With more workers each rollout is smaller, or the policy would change a lot during one."""
-    envs = _by_workers(min(setup.workers, 16) if setup.batched else setup.workers, with_two, 10)
+    workers = min(setup.workers, 16) if setup.batched else setup.workers
+    envs = max(fewest, _by_workers(workers, two, sixteen))
     return 2 * round(envs / 2) if setup.context.central else round(envs)  # stepped in halves
 
 

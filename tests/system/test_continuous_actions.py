@@ -7,12 +7,12 @@ import pytest
 import torch
 from helpers import FIXTURES, heads_for, last, make_env, saved, settings_for, train, untrained
 
-from a3c.api.plan import new_run
+from a3c.api.plan import new_run, settings_with
 from a3c.envs.batch import EnvBatch
 from a3c.learning.rollout import RolloutSpec, zeros
 from a3c.settings.stored import Stored, read_settings
 
-PENDULUM = "Pendulum-v1"
+PENDULUM, MOTORS = "Pendulum-v1", "toy_envs:Motors-v0"
 
 
 def settings_of(run_dir):
@@ -23,6 +23,12 @@ def settings_of(run_dir):
     ("flags", "passes"),
     [
         ({"env": PENDULUM}, 2),
+        ({"env": MOTORS, "env_kwargs": {"count": 2}}, 2),
+        ({"env": MOTORS}, 4),
+        ({"env": MOTORS, "state_independent_std": True}, 4),
+        ({"env": MOTORS, "workers": 16}, 2),
+        ({"env": MOTORS, "workers": 16, "mode": "ga3c"}, 4),
+        ({"env": MOTORS, "preset": "classic"}, 1),
         ({"env": PENDULUM, "passes": 3}, 3),
         ({"env": PENDULUM, "preset": "classic"}, 1),
         ({"env": PENDULUM, "state_independent_std": False}, 1),
@@ -67,6 +73,22 @@ def test_a_model_keeps_its_defaults_when_it_is_loaded_or_resumed(independent, nu
     assert new_run({"load": str(first.run_dir), "workers": 1}).settings.num_steps == num_steps
     train(PENDULUM, resume=True, workers=2, max_steps=600)
     assert settings_of(first.run_dir)["num_steps"] == num_steps
+
+
+def test_the_defaults_of_a_large_action_hold_wherever_they_are_derived_again():
+    def recipe(values):
+        return [values[name] for name in ("envs_per_worker", "tau", "actor_lr_scale")]
+
+    first, large = train(MOTORS, max_steps=1), [16, 0.97, 0.2]
+    assert recipe(settings_of(first.run_dir)) == large
+    plan = new_run({"load": str(first.run_dir), "workers": 1})
+    assert recipe(plan.settings.values) == large
+    assert recipe(settings_with(plan.settings, plan.start, {"workers": 2}).values) == large
+    stored = read_settings(first.run_dir / "settings.json")
+    assert recipe(new_run({"workers": 2}, stored).settings.values) == large
+    assert recipe(new_run({"env": PENDULUM}, stored).settings.values) == [8, 0.95, 1]
+    train(MOTORS, resume=True, workers=2, max_steps=1100)
+    assert recipe(settings_of(first.run_dir)) == large
 
 
 def test_a_sweep_knows_its_own_runs(cli):

@@ -77,6 +77,19 @@ def test_the_step_is_muon_for_hidden_matrices_and_adam_for_the_rest():
             torch.testing.assert_close(found, model.unflatten(plain.weights)[name])
 
 
+@pytest.mark.parametrize(("muon", "scale"), [(True, 0.2), (False, 1)])
+def test_under_muon_the_actors_weights_have_a_learning_rate_of_their_own(muon, scale):
+    # Adam's first step moves each weight by the learning rate.
+    flags = {"orthogonal_steps": muon, "warmup_updates": 0, "state_independent_std": True}
+    settings = settings_for("Pendulum-v1", actor_lr_scale=0.2, **flags)
+    shared = Shared(settings, untrained(settings))
+    model = shared.local_model()
+    push(Updater(shared, 0, model, fake_link()), model, torch.ones_like(model.weights))
+    moved = model.unflatten((model.weights - shared.weights) / settings.lr)
+    for name, expected in {"actor.weight": scale, "actor.raw_std": 1, "critic.weight": 1}.items():
+        assert moved[name].mean().item() == pytest.approx(expected, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("schedule", "steps", "updates", "factor"),
     [
