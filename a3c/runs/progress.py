@@ -50,12 +50,11 @@ class Curve:
             self.records, self._stride = self.records[::2], 2 * self._stride
 
     def quarters(self) -> list[Quarter]:
-        """Without those in which no episode had ended yet."""
+        """Of the steps since the first episodes ended, which can be late in a run."""
         parts: dict[int, list[Record]] = {}
         for record in self.records:
-            parts.setdefault((4 * record["step"] - 1) // self.records[-1]["step"], []).append(
-                record
-            )
+            first, last = self.records[0]["step"], self.records[-1]["step"]
+            parts.setdefault(4 * (record["step"] - first) // (last - first + 1), []).append(record)
         return [_quarter(part) for part in parts.values()]
 
     def highest_learning_rate(self, since_step: int) -> float:

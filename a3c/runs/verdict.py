@@ -34,9 +34,9 @@ def on_progress(history: History, curve: Curve, latest: dict[str, Record]) -> st
         if not is_early and progress.only_training_rises(quarters, evaluation, baseline):
             return (
                 f"a plateau: the best model scores {figure(evaluation['best'])}, about as much as "
-                "in the first quarter of the run. The training return rises, but that may be only "
-                "because actions become less random. If the score is high enough for your task, "
-                f"stop here. {advice.for_exploration(start)}"
+                f"at step {quarters[1].first_step:,}. The training return rises, but that may be "
+                "only because actions become less random. If the score is high enough for your "
+                f"task, stop here. {advice.for_exploration(start)}"
             )
         return _on_a_rise(quarters, baseline, latest.get("run_ended"))
 
@@ -69,7 +69,7 @@ def _on_a_rise(quarters: list[Quarter], baseline: float, ended: Record | None) -
     rise = f"training return has risen from {before} to {now}"
     if quarters[-1].score <= baseline:
         return f"too early to tell: the {rise}, but an untrained agent has {figure(baseline)}."
-    text = f"healthy, keep waiting. The {rise} in the last quarter of the run."
+    text = f"healthy, keep waiting. The {rise} since step {quarters[-2].first_step:,}."
     if not ended:
         return text
     budget = " and a larger --max-steps" if ended["stop_reason"] == "max_steps" else ""

@@ -144,6 +144,15 @@ def test_a_score_that_may_be_luck_does_not_solve_the_task():
     assert "solved" not in verdict(levelled_off(), evaluation=lucky, start={"reward_threshold": 95})
 
 
+def test_a_run_whose_first_episodes_end_late_is_judged_by_the_steps_since_then():
+    late = {"score_error": np.array([None] * 80 + [1.0] * 20)}
+    unscored = [None] * 80
+    assert "keep waiting" in verdict([*unscored, *np.linspace(0, 100, 20)], **late)
+    assert "a plateau: the training return is 100.0" in verdict(
+        [*unscored, *levelled_off(20)], **late
+    )
+
+
 def test_a_long_run_in_which_few_episodes_end_gets_advice():
     unfinished = {"score_error": None}
     assert "too early" in verdict(np.zeros(20), steps=100_000, **unfinished)
