@@ -27,7 +27,7 @@ from a3c.runtime import machine, torchrun
 from a3c.settings import OPTIONS, Settings, flag
 from a3c.settings.calls import NO_WRAPPERS, without_modules
 from a3c.settings.kinds import PATH
-from a3c.settings.presets import Context
+from a3c.settings.presets import Context, default_mode
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
@@ -62,13 +62,14 @@ def settings_with(settings: Settings, start: Start, flags: Mapping[str, Any]) ->
 
 
 def _context(action_size: int, given: Mapping[str, Any]) -> Context:
-    return Context(
+    context = Context(
         atari=bool(atari_id(given.get("env", Settings.env))),
         cores=machine.usable_cores(),
         gpu=machine.uses_gpu(given.get("gpu_ids", Settings.gpu_ids)),
-        central=MODES[given.get("mode", Settings.mode)].CENTRAL,
         action_size=action_size,
     )
+    mode = given.get("mode") or default_mode(given, context)
+    return context._replace(central=MODES[mode].CENTRAL)
 
 
 def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> RunFolder | None:

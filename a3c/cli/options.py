@@ -99,6 +99,8 @@ def _names_model(word: str) -> bool:
 def _default(name: str, option: Option) -> str:
     if name == "workers":
         return "  [default: one for each usable core]"
+    if name == "mode":
+        return "  [default: ga3c for Atari with many workers on one GPU, and otherwise hogwild]"
     if option.default is None:
         return ""
     atari, other = (

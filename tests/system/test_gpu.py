@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import a3c
-from a3c.api.plan import checked
+from a3c.api.plan import checked, resolve_settings
 from a3c.api.starting_model import Start
 from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
@@ -20,6 +20,7 @@ from a3c.models.network import Network
 from a3c.modes import hogwild
 from a3c.runtime import gpu, machine
 from a3c.runtime.shared import Shared
+from a3c.settings.stored import Stored
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 NETWORKS = pytest.mark.parametrize(
@@ -72,12 +73,45 @@ def test_a_run_too_large_for_its_gpus_is_refused_with_flags_that_fit(free, monke
         return checked(settings_for(PONG, gpu_ids=range(len(free)), **flags), Start(start))
 
     with pytest.raises(a3c.InputError, match=r"GB free.* or --mode ga3c would fit") as refusal:
-        plan(workers=16)
+        plan(workers=16, mode="hogwild")
     fitting = int(re.search(r"--workers (\d+)", str(refusal.value))[1])
     with pytest.raises(a3c.InputError):
-        plan(workers=fitting + 1)
-    for flags in [{"workers": fitting}, {"workers": 16, "mode": "ga3c"}]:
+        plan(workers=fitting + 1, mode="hogwild")
+    for flags in [{"workers": fitting, "mode": "hogwild"}, {"workers": 16, "mode": "ga3c"}]:
         assert plan(**flags).devices == list(free)
+
+
+@pytest.mark.parametrize(
+    ("flags", "gpus", "mode"),
+    [
+        ({}, 1, "ga3c"),
+        ({}, 0, "hogwild"),
+        ({"mode": "hogwild"}, 1, "hogwild"),
+        ({"workers": 2}, 1, "hogwild"),
+        ({"workers": 2, "mode": "ga3c"}, 1, "ga3c"),
+        ({"workers": 300}, 1, "hogwild"),
+        ({"gpu_ids": [-1]}, 1, "hogwild"),
+        ({"gpu_ids": [0, -1]}, 1, "hogwild"),
+        ({"gpu_ids": [0, 1]}, 2, "hogwild"),
+        ({"preset": "classic"}, 1, "hogwild"),
+        ({"distributed_step_size": [16, 32]}, 1, "hogwild"),
+        ({"shared_optimizer": False}, 1, "hogwild"),
+        ({"env": MATCH}, 1, "hogwild"),
+    ],
+)
+def test_many_atari_workers_on_one_gpu_default_to_ga3c(flags, gpus, mode, monkeypatch):
+    monkeypatch.setattr(machine, "gpu_count", lambda: gpus)
+    flags = {"env": PONG, "workers": 16, "gpu_ids": [0]} | flags
+    assert settings_for(**flags).values == settings_for(**flags | {"mode": mode}).values
+
+
+@pytest.mark.parametrize(("typed", "on_the_cpu"), [({}, "hogwild"), ({"mode": "ga3c"}, "ga3c")])
+def test_only_a_default_mode_follows_new_devices(typed, on_the_cpu, monkeypatch):
+    monkeypatch.setattr(machine, "gpu_count", lambda: 1)
+    settings = settings_for(PONG, workers=16, gpu_ids=[0], **typed)
+    stored = Stored(settings.values, settings.derived)
+    assert resolve_settings({}, stored).mode == "ga3c"
+    assert resolve_settings({"gpu_ids": (-1,)}, stored).mode == on_the_cpu
 
 
 class OnlyMeta(TorchDispatchMode):
