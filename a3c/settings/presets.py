@@ -68,8 +68,9 @@ _WIDEST_FOR_MUON = 256
 # From this many numbers in a continuous action, the defaults are those tuned on MuJoCo. Tasks with
 # fewer are solved in a few hundred updates, and those defaults take longer to get started.
 _LARGE_ACTION = 3
-# Processes take turns on a GPU, so with this many workers GA3C is faster than A3G.
-_GA3C_WORKERS = 8
+# Processes take turns on a GPU, which slows A3G. GA3C was faster with this many workers, and has
+# not been timed with fewer.
+_GA3C_WORKERS = 14
 MOST_GA3C_WORKERS = 200  # the predictor needs a file for each, and a forkserver passes on about 250
 
 # The settings whose defaults follow from others, and those others.
