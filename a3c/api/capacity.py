@@ -102,7 +102,9 @@ class Capacity:
             )
         if problem := self.shortfall(settings):
             count = self.most_workers(settings.workers - 1, settings_with)
-            fits = [f"--workers {count}"] if count else []
+            # A default of GA3C does not hold for fewer workers.
+            mode = "" if settings.mode == Settings.mode else f" --mode {settings.mode}"
+            fits = [f"--workers {count}{mode}"] if count else []
             fits += [f"--mode {m}" for m in MODES if not self.shortfall(settings_with({"mode": m}))]
             advice = f"{' or '.join(fits)} would fit" if fits else _SMALLER
             raise InputError(f"This run {problem}. {advice}.")

@@ -52,7 +52,9 @@ def grid(
                 "A sweep needs --max-steps or --max-time, or its first run may never end."
             )
         folder = RunFolder.named(settings.log_dir, settings.env, flags["run_name"])
-        cells[folder.path] = Cell(flags | {"env": settings.env}, settings, folder)
+        # The mode is named, or else it would differ with the machine and with a varied --workers.
+        flags |= {"env": settings.env, "mode": settings.mode}
+        cells[folder.path] = Cell(flags, settings, folder)
     begun = next((cell.folder for cell in cells.values() if cell.folder.has_begun), None)
     if begun and "workers" not in {*typed, *varied, *from_file.values}:
         # Its default follows the machine, and a sweep may be continued or shared on another.

@@ -10,6 +10,7 @@ from typing import Any
 from a3c.api import starting_model
 from a3c.api.capacity import Capacity
 from a3c.api.combinations import refuse_what_cannot_apply, unused_flags
+from a3c.api.default_mode import with_default_mode
 from a3c.api.matching import merged_wrappers, model_file, same_task, skip_warning, with_encoder
 from a3c.api.naming import import_named, require_named
 from a3c.api.starting_model import Start
@@ -26,8 +27,9 @@ from a3c.runs.groups import value_text
 from a3c.runtime import machine, torchrun
 from a3c.settings import OPTIONS, Settings, flag
 from a3c.settings.calls import NO_WRAPPERS, without_modules
+from a3c.settings.files import read_object
 from a3c.settings.kinds import PATH
-from a3c.settings.presets import Context, default_mode
+from a3c.settings.presets import Context
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
@@ -62,14 +64,13 @@ def settings_with(settings: Settings, start: Start, flags: Mapping[str, Any]) ->
 
 
 def _context(action_size: int, given: Mapping[str, Any]) -> Context:
-    context = Context(
+    return Context(
         atari=bool(atari_id(given.get("env", Settings.env))),
         cores=machine.usable_cores(),
         gpu=machine.uses_gpu(given.get("gpu_ids", Settings.gpu_ids)),
+        central=MODES[given.get("mode", Settings.mode)].CENTRAL,
         action_size=action_size,
     )
-    mode = given.get("mode") or default_mode(given, context)
-    return context._replace(central=MODES[mode].CENTRAL)
 
 
 def find_run(typed: dict[str, Any], resume: bool | str | os.PathLike[str]) -> RunFolder | None:
@@ -131,7 +132,8 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     crops = (env.crop and env.crop.rows for env in (EnvConfig.of(settings), saved.env))
     if "env_config" in typed and next(crops) != next(crops):
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
-    if any(getattr(settings, name) != stored.values.get(name) for name in _DEFINE_RETURNS):
+    before = read_object(folder.settings)  # with the defaults that an edit has made stale
+    if any(getattr(settings, name) != before.get(name) for name in _DEFINE_RETURNS):
         saved = replace(saved, return_moments=())
     plan = checked(settings, starting_model.resumed(settings, saved, folder.last), folder)
     if settings.max_steps and saved.step >= settings.max_steps:
@@ -144,6 +146,14 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
 
 def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
     stored = from_file or Stored({})
+    settings, start = _settings_and_start(typed, stored)
+    if "mode" not in stored.values | typed:
+        variant = functools.partial(settings_with, settings, start)
+        settings = with_default_mode(settings, start.checkpoint, variant)
+    return checked(settings, starting_model.resized(start, settings))
+
+
+def _settings_and_start(typed: dict[str, Any], stored: Stored) -> tuple[Settings, Start]:
     settings = resolve_settings(typed, stored)
     if not settings.load:
         if "frames" in typed:
@@ -153,8 +163,7 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
         found = _state_independent_std(start.checkpoint, settings.state_independent_std)
         if found != settings.state_independent_std:
             typed = typed | {"state_independent_std": found}
-        settings = resolve_settings(typed, stored, start.checkpoint)
-        return checked(settings, starting_model.resized(start, settings))
+        return resolve_settings(typed, stored, start.checkpoint), start
 
     given = stored.values | typed
     if settings.load is True:
@@ -182,7 +191,7 @@ def new_run(typed: dict[str, Any], from_file: Stored | None = None) -> Plan:
     fixed |= {"env": env_id, "wrapper": env.wrappers or None}
     stored = stored._replace(values=inherited | stored.values)
     settings = resolve_settings(typed | fixed, stored, source)
-    return checked(settings, starting_model.loaded(settings, source, path))
+    return settings, starting_model.loaded(settings, source, path)
 
 
 def _fixed_by(model: Checkpoint, chosen_std: bool | None = None) -> dict[str, Any]:

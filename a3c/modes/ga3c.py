@@ -26,9 +26,10 @@ from a3c.runtime.meter import ratio
 from a3c.runtime.seeding import SeedStream
 from a3c.runtime.shared import Shared
 from a3c.settings import Settings
-from a3c.settings.presets import MOST_GA3C_WORKERS
 
 CENTRAL = True
+# The predictor needs an open file for each worker, and a forkserver passes on only about 250.
+MOST_WORKERS = 200
 
 
 def act(
@@ -134,9 +135,9 @@ def processes(settings: Settings, devices: list[str]) -> list[Process]:
 
 
 def check(settings: Settings) -> dict[str, str]:
-    if settings.workers > MOST_GA3C_WORKERS:
+    if settings.workers > MOST_WORKERS:
         raise InputError(
-            f"--mode ga3c takes at most {MOST_GA3C_WORKERS} workers. Raise --envs-per-worker."
+            f"--mode ga3c takes at most {MOST_WORKERS} workers. Raise --envs-per-worker."
         )
     check_minibatches(settings, _rollouts_per_update(settings) * settings.envs_per_worker)
     found = {}

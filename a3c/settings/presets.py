@@ -68,20 +68,15 @@ _WIDEST_FOR_MUON = 256
 # From this many numbers in a continuous action, the defaults are those tuned on MuJoCo. Tasks with
 # fewer are solved in a few hundred updates, and those defaults take longer to get started.
 _LARGE_ACTION = 3
-# Processes take turns on a GPU, which slows A3G. GA3C was faster with this many workers, and has
-# not been timed with fewer.
-_GA3C_WORKERS = 14
-MOST_GA3C_WORKERS = 200  # the predictor needs a file for each, and a forkserver passes on about 250
 
 # The settings whose defaults follow from others, and those others.
 DERIVED = frozenset(
     {*_CLASSIC, *_OUTSIDE_ATARI, "passes", "frame_share", "actor_lr_scale", "max_episode_length"}
-    | {"mode"}
 )
 DERIVED_FROM = frozenset(
     {"env", "preset", "mode", "workers", "gpu_ids", "encoder", "core", "hidden_size"}
     | {"algorithm", "passes", "minibatches", "optimizer", "orthogonal_steps"}
-    | {"state_independent_std", "distributed_step_size", "shared_optimizer"}
+    | {"state_independent_std"}
 )
 
 
@@ -104,21 +99,7 @@ def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
             del found["core_kwargs"]
     else:
         found = _fast(_Setup(given, context, workers))
-    found = found | {"workers": workers, "mode": default_mode(given, context)}
-    return found | ({} if context.atari else _OUTSIDE_ATARI)
-
-
-def default_mode(given: Mapping[str, Any], context: Context) -> str:
-    """GA3C where it has been measured to be faster, unless a setting asks for Hogwild workers."""
-    on_one_gpu = context.gpu and len(given["gpu_ids"]) == 1
-    many_workers = _GA3C_WORKERS <= given.get("workers", context.cores) <= MOST_GA3C_WORKERS
-    needs_hogwild = (
-        given.get("preset") == "classic"
-        or given.get("distributed_step_size")
-        or given.get("shared_optimizer") is False
-    )
-    faster = context.atari and on_one_gpu and many_workers
-    return "ga3c" if faster and not needs_hogwild else "hogwild"
+    return found | {"workers": workers} | ({} if context.atari else _OUTSIDE_ATARI)
 
 
 def prefers_independent_std(settings: Settings) -> bool:

@@ -11,14 +11,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import a3c
-from a3c.api.plan import checked, resolve_settings
+from a3c.api.grid import grid
+from a3c.api.plan import checked, new_run
 from a3c.api.starting_model import Start
 from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.policy import ModelPolicy
 from a3c.models.network import Network
 from a3c.modes import hogwild
-from a3c.runtime import gpu, machine
+from a3c.runtime import gpu, machine, torchrun
 from a3c.runtime.shared import Shared
 from a3c.settings.stored import Stored
 
@@ -73,45 +74,78 @@ def test_a_run_too_large_for_its_gpus_is_refused_with_flags_that_fit(free, monke
         return checked(settings_for(PONG, gpu_ids=range(len(free)), **flags), Start(start))
 
     with pytest.raises(a3c.InputError, match=r"GB free.* or --mode ga3c would fit") as refusal:
-        plan(workers=16, mode="hogwild")
+        plan(workers=16)
     fitting = int(re.search(r"--workers (\d+)", str(refusal.value))[1])
     with pytest.raises(a3c.InputError):
-        plan(workers=fitting + 1, mode="hogwild")
-    for flags in [{"workers": fitting, "mode": "hogwild"}, {"workers": 16, "mode": "ga3c"}]:
+        plan(workers=fitting + 1)
+    for flags in [{"workers": fitting}, {"workers": 16, "mode": "ga3c"}]:
         assert plan(**flags).devices == list(free)
 
 
+@pytest.fixture
+def plan_on_gpus(monkeypatch):
+    """Plans a run of 16 workers, on a machine with two large GPUs."""
+    monkeypatch.setattr(machine, "gpu_count", lambda: 2)
+    monkeypatch.setattr(machine, "usable_memory", lambda: 10**12)
+    monkeypatch.setattr(machine, "free_shared_memory", lambda: 10**10)
+    monkeypatch.setattr(machine, "open_files_allowed", lambda: 10**4)
+    monkeypatch.setattr(gpu, "probe", lambda device: gpu.Gpu(10**12, 132))
+    monkeypatch.setattr("a3c.api.starting_model.from_scratch", lambda s: Start(untrained(s)))
+    typed = {"env": PONG, "workers": 16, "gpu_ids": (0,)}
+    return lambda from_file=None, **flags: new_run(typed | flags, from_file).settings
+
+
+def test_many_atari_workers_on_one_gpu_default_to_ga3c_and_its_recipe(plan_on_gpus):
+    found = plan_on_gpus(lr=1e-4, min_batch=320)
+    assert found == plan_on_gpus(lr=1e-4, min_batch=320, mode="ga3c") and "lr" in found.typed
+    assert plan_on_gpus().lr == plan_on_gpus(mode="ga3c").lr > plan_on_gpus(mode="hogwild").lr
+
+
 @pytest.mark.parametrize(
-    ("flags", "gpus", "mode"),
+    "flags",
     [
-        ({}, 1, "ga3c"),
-        ({}, 0, "hogwild"),
-        ({"mode": "hogwild"}, 1, "hogwild"),
-        ({"workers": 2}, 1, "hogwild"),
-        ({"workers": 2, "mode": "ga3c"}, 1, "ga3c"),
-        ({"workers": 300}, 1, "hogwild"),
-        ({"gpu_ids": [-1]}, 1, "hogwild"),
-        ({"gpu_ids": [0, -1]}, 1, "hogwild"),
-        ({"gpu_ids": [0, 1]}, 2, "hogwild"),
-        ({"preset": "classic"}, 1, "hogwild"),
-        ({"distributed_step_size": [16, 32]}, 1, "hogwild"),
-        ({"shared_optimizer": False}, 1, "hogwild"),
-        ({"env": MATCH}, 1, "hogwild"),
+        {"mode": "hogwild"},
+        {"from_file": Stored({"mode": "hogwild"})},
+        {"workers": 2},
+        {"workers": 201},
+        {"gpu_ids": (-1,)},
+        {"gpu_ids": (0, -1)},
+        {"gpu_ids": (0, 1)},
+        {"preset": "classic"},
+        {"distributed_step_size": (16, 32)},
+        {"shared_optimizer": False},
+        {"env": "CartPole-v1"},
     ],
 )
-def test_many_atari_workers_on_one_gpu_default_to_ga3c(flags, gpus, mode, monkeypatch):
-    monkeypatch.setattr(machine, "gpu_count", lambda: gpus)
-    flags = {"env": PONG, "workers": 16, "gpu_ids": [0]} | flags
-    assert settings_for(**flags).values == settings_for(**flags | {"mode": mode}).values
+def test_other_runs_keep_hogwild(flags, plan_on_gpus):
+    assert plan_on_gpus(**flags).mode == "hogwild"
 
 
-@pytest.mark.parametrize(("typed", "on_the_cpu"), [({}, "hogwild"), ({"mode": "ga3c"}, "ga3c")])
-def test_only_a_default_mode_follows_new_devices(typed, on_the_cpu, monkeypatch):
-    monkeypatch.setattr(machine, "gpu_count", lambda: 1)
-    settings = settings_for(PONG, workers=16, gpu_ids=[0], **typed)
-    stored = Stored(settings.values, settings.derived)
-    assert resolve_settings({}, stored).mode == "ga3c"
-    assert resolve_settings({"gpu_ids": (-1,)}, stored).mode == on_the_cpu
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [
+        (machine, "gpu_count", 0),
+        (machine, "free_shared_memory", 64 * 2**20),
+        (torchrun, "dist_info", torchrun.DistInfo(machines=2)),
+    ],
+)
+def test_other_machines_keep_hogwild(module, name, value, plan_on_gpus, monkeypatch):
+    monkeypatch.setattr(module, name, lambda: value)
+    assert plan_on_gpus().mode == "hogwild"
+
+
+def test_a_sweep_over_workers_has_one_mode(plan_on_gpus):
+    cells = grid("a", [PONG], [1], ["workers=8,16"], {"max_steps": 1}, Stored({}))
+    assert [plan_on_gpus(**cell.typed).mode for cell in cells] == ["hogwild"] * 2
+
+
+def test_advice_to_use_fewer_workers_keeps_the_default_mode(plan_on_gpus, monkeypatch):
+    monkeypatch.setenv("A3C_START_METHOD", "spawn")
+    monkeypatch.setattr(machine, "usable_memory", lambda: 5e9)
+    with pytest.raises(a3c.InputError, match=r"--workers \d+ --mode ga3c would fit") as refusal:
+        plan_on_gpus()
+    fitting = int(re.search(r"--workers (\d+)", str(refusal.value))[1])
+    assert plan_on_gpus(workers=fitting, mode="ga3c").workers == fitting
 
 
 class OnlyMeta(TorchDispatchMode):

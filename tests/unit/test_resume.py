@@ -38,6 +38,13 @@ def test_the_statistics_of_returns_are_dropped_only_when_returns_are_redefined(f
     assert [bool(start.checkpoint.return_moments) for start in starts] == [True, True, False, False]
 
 
+@pytest.mark.parametrize("fixture", FIXTURES)
+def test_editing_the_workers_of_a_run_keeps_its_statistics_of_returns(fixture):
+    path = Path(shutil.copytree(fixture, "old"), "settings.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"workers": 3}))
+    assert resumed_run({}, RunFolder(Path("old"))).start.checkpoint.return_moments
+
+
 def test_one_command_starts_and_then_continues(cli):
     command = ["--env", MATCH, "-w", 1, "--resume", "--run-name", "job", "--max-steps"]
     assert "Resuming" not in cli(*command, 500)[1]
