@@ -83,6 +83,10 @@ class Capacity:
                 return f"needs about {size(needed)} {where}, and there is {size(free[device])} free"
         return None
 
+    def fits_shared_memory(self, settings: Settings) -> bool:
+        free = machine.free_shared_memory()
+        return free is None or self.needs(settings).shared <= free
+
     def most_workers(self, limit: int, settings_with: Callable[[dict[str, Any]], Settings]) -> int:
         """`settings_with` gives the run's settings under other flags, whose defaults follow."""
 
@@ -94,8 +98,9 @@ class Capacity:
     def check(
         self, settings: Settings, settings_with: Callable[[dict[str, Any]], Settings]
     ) -> None:
-        needs, free = self.needs(settings), machine.free_shared_memory()
-        if free is not None and needs.shared > free:
+        needs = self.needs(settings)
+        if not self.fits_shared_memory(settings):
+            free = machine.free_shared_memory() or 0
             raise InputError(
                 f"This run needs {size(needs.shared)} of shared memory, and /dev/shm has "
                 f"{size(free)} free. In Docker, add --shm-size={256 + 2 * needs.shared // _MB}m."
@@ -105,7 +110,7 @@ class Capacity:
             # A default of GA3C does not hold for fewer workers.
             mode = "" if settings.mode == Settings.mode else f" --mode {settings.mode}"
             fits = [f"--workers {count}{mode}"] if count else []
-            fits += [f"--mode {m}" for m in MODES if not self.shortfall(settings_with({"mode": m}))]
+            fits += [f"--mode {m}" for m in MODES if self._can_run(settings_with({"mode": m}))]
             advice = f"{' or '.join(fits)} would fit" if fits else _SMALLER
             raise InputError(f"This run {problem}. {advice}.")
         if needs.largest_process > (spare := machine.spare_address_space()):
@@ -118,6 +123,13 @@ class Capacity:
                 f"--workers {settings.workers} needs about {needs.files} open files, and the limit "
                 f"is {limit}. Raise it with `ulimit -n {2 * needs.files}`."
             )
+
+    def _can_run(self, settings: Settings) -> bool:
+        try:
+            MODES[settings.mode].check(settings)
+        except InputError:
+            return False
+        return self.fits_shared_memory(settings) and not self.shortfall(settings)
 
 
 def size(count: int) -> str:

@@ -23,9 +23,7 @@ def with_default_mode(
         return settings
     central = replace(settings_with({"mode": "ga3c"}), typed=settings.typed)
     # GA3C passes its rollouts through shared memory, and Docker gives only 64 MB of that.
-    free = machine.free_shared_memory()
-    fits = free is None or Capacity(model.network(), ["cpu"]).needs(central).shared <= free
-    return central if fits else settings
+    return central if Capacity(model.network(), ["cpu"]).fits_shared_memory(central) else settings
 
 
 def _ga3c_is_faster(settings: Settings) -> bool:

@@ -139,6 +139,17 @@ def test_a_sweep_over_workers_has_one_mode(plan_on_gpus):
     assert [plan_on_gpus(**cell.typed).mode for cell in cells] == ["hogwild"] * 2
 
 
+@pytest.mark.parametrize(("workers", "shared_memory"), [(201, 10**11), (16, 64 * 2**20)])
+def test_advice_names_no_mode_that_would_be_refused(
+    workers, shared_memory, plan_on_gpus, monkeypatch
+):
+    monkeypatch.setattr(machine, "usable_memory", lambda: 10**12)
+    monkeypatch.setattr(machine, "free_shared_memory", lambda: shared_memory)
+    monkeypatch.setattr(gpu, "probe", lambda device: gpu.Gpu(8e9, 132))
+    with pytest.raises(a3c.InputError, match=r"free\. --workers \d+ would fit"):
+        plan_on_gpus(workers=workers, mode="hogwild")
+
+
 def test_advice_to_use_fewer_workers_keeps_the_default_mode(plan_on_gpus, monkeypatch):
     monkeypatch.setenv("A3C_START_METHOD", "spawn")
     monkeypatch.setattr(machine, "usable_memory", lambda: 5e9)
