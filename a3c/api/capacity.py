@@ -26,7 +26,7 @@ _PARENT, _EMULATOR, _CUDA_LIBRARIES = 350 * _MB, 2 * _MB, 800 * _MB
 _CUDA_CONTEXT, _CUDA_CONTEXT_PER_MULTIPROCESSOR = 420 * _MB, 4_500_000  # on the GPU
 _PARENT_FILES = 40
 _STATE_COPIES = 6  # of the recurrent state, in acting and learning together
-_SMALLER = "Lower --envs-per-worker, --num-steps, --min-batch or --hidden-size"
+_SMALLER = "Lower --envs-per-worker, --num-steps, --min-batch, --memory-length or --hidden-size"
 
 
 class Needs(NamedTuple):
@@ -45,7 +45,10 @@ class Capacity:
         self._rollout_step = longer - shorter
         self._state = sum(array.nbytes for array in zeros(spec.state, 1).values())
         # The backward pass needs about as much again as the forward pass saves for it.
-        self._unrolled_step = 2 * (_saved_bytes(model, spec, 3) - _saved_bytes(model, spec, 2))
+        two, three, four = (2 * _saved_bytes(model, spec, steps) for steps in (2, 3, 4))
+        self._unrolled_step = three - two
+        # With attention, part of that grows with the square of the rollout's length.
+        self._unrolled_pair = max(0, four - 2 * three + two) // 2
 
     def needs(self, settings: Settings) -> Needs:
         processes = MODES[settings.mode].processes(settings, self._devices)
@@ -61,9 +64,11 @@ class Capacity:
             + 2 * (settings.orthogonal_steps + targets)
             + moments * (not settings.shared_optimizer)
         )
+        length = max(settings.distributed_step_size or [settings.num_steps])
+        unrolled_step = self._unrolled_step + length * self._unrolled_pair
         memory, largest = Counter(cpu=_PARENT + shared), 0
         for each in [*processes, Process(self._devices[-1])]:  # the last is the evaluator
-            learning = each.learns * (copies * weights + each.rollout_steps * self._unrolled_step)
+            learning = each.learns * (copies * weights + each.rollout_steps * unrolled_step)
             # Standardising and counting a rollout make temporary copies of it.
             collecting = 2 * each.rollout_steps * self._rollout_step
             collecting += each.envs * (_EMULATOR * observations.atari + _STATE_COPIES * self._state)

@@ -43,7 +43,7 @@ def test_a_rollout_in_pieces_gives_the_same_outputs_and_states(core, piece):
 
 def test_nothing_crosses_the_end_of_an_episode(core):
     x, starts = torch.randn(STEPS, ENVS, 6), torch.zeros(STEPS, ENVS, dtype=torch.bool)
-    starts[6] = True
+    starts[6], x[5, 0] = True, torch.nan
     torch.testing.assert_close(run(core, x, starts)[0][6:], run(core, x[6:])[0])
 
 
@@ -67,3 +67,13 @@ def test_the_estimate_of_shared_memory_counts_the_memory_in_ga3cs_slots():
     servers = [job.run.args[2] for job in ga3c.jobs(shared, ["cpu"], 2)[:2]]
     used = sum(server.slots.rows.nbytes for server in servers)
     assert used < Capacity(start.network(), ["cpu"]).needs(settings).shared < 2 * used
+
+
+def test_the_estimate_of_memory_counts_the_attention_between_a_rollouts_steps():
+    capacity = Capacity(untrained(settings_for(core="transformer")).network(), ["cpu"])
+    short, long = (
+        capacity.needs(settings_for(core="transformer", num_steps=steps, envs_per_worker=envs))
+        for steps, envs in [(2048, 2), (4096, 1)]
+    )
+    layers, heads, more_pairs = 2, 4, 4096**2 - 2 * 2048**2
+    assert long.largest_process - short.largest_process > 4 * layers * heads * more_pairs

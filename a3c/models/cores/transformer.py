@@ -71,7 +71,8 @@ class _Layer(nn.Module):
         """`x` is [B * T, H]. Returns the outputs, and the keys [B, memory_length + T, H]."""
         steps, size = len(distances), x.shape[1]
         normalised = F.layer_norm(x, [size])
-        keys = torch.cat([memory, normalised.view(-1, steps, size)], 1)
+        # A NaN in the memory would spoil later episodes too, since 0 times NaN is NaN.
+        keys = torch.cat([memory, normalised.nan_to_num().view(-1, steps, size)], 1)
         queries = self.query(normalised).view(-1, steps, _HEADS, size) * size**-0.5
         scores = queries.flatten(1, 2).bmm(keys.mT).unflatten(1, (steps, _HEADS))
         # Relative positions, as in Shaw et al. (2018).
