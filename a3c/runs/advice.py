@@ -53,7 +53,9 @@ def for_a_plateau(quarters: list[Quarter], start: Record) -> str:
 def for_exploration(start: Record) -> str:
     """For an agent that has not found the reward, or avoids the way to it."""
     flags = []
-    if not start.get("curiosity"):
+    if start.get("algorithm", "a3c") != "a3c":
+        flags.append("a larger --epsilon-steps if rewards are hard to find")
+    elif not start.get("curiosity"):
         flags.append("--curiosity 1 if rewards are hard to find")
     if start.get("rewards") != "clip":
         flags.append("--rewards clip if a few large penalties outweigh the other rewards")

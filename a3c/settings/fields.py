@@ -269,7 +269,7 @@ class Settings:
         if self.curiosity and self.algorithm != "a3c":
             raise InputError(
                 f"--curiosity adds to the actor's advantage, and {self.algorithm} has no actor. "
-                "Drop --curiosity, or use --algorithm a3c."
+                "Drop --curiosity, or start a new run with --algorithm a3c."
             )
 
     @property

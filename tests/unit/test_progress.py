@@ -85,6 +85,8 @@ def test_equal_episodes_at_the_time_limit_are_named_unless_the_task_is_to_surviv
     assert "--max-episode-length 5000" in verdict(np.full(20, -500), **same)
     assert "--curiosity 1" in verdict(np.full(20, -500), **same)
     assert "--curiosity" not in verdict(np.full(20, -500), start={"curiosity": 1}, **same)
+    of_sarsa = verdict(np.full(20, -500), start={"algorithm": "sarsa"}, **same)
+    assert "--epsilon-steps" in of_sarsa and "--curiosity" not in of_sarsa
     assert "time limit" not in verdict(np.full(20, 500), **same)
 
 
