@@ -8,6 +8,7 @@ from helpers import collector_for, fake_link, settings_for, untrained
 import a3c
 from a3c.api.plan import new_run
 from a3c.envs.actions import ActionSpec
+from a3c.learning.learner import Learner
 from a3c.learning.objectives import OBJECTIVES
 from a3c.learning.objectives.q_learning import q_values
 from a3c.modes.updater import Updater
@@ -101,6 +102,16 @@ def test_the_target_network_follows_at_intervals_and_is_kept_for_resume():
     resumed.refresh_target()
     assert resumed.target_weights.equal(shared.target_weights)
     assert resumed.weights.equal(shared.weights) and resumed.counters.steps == 768
+
+
+def test_the_targets_come_from_the_target_network():
+    settings = settings_for(algorithm="one-step-q", gamma=0.5, num_steps=4)
+    online, target = (untrained(settings).network() for _ in range(2))
+    rollout = collector_for(settings, online).collect(epsilon=1)
+    target.value.bias.data += 1000
+    loss = Learner(online, settings, target).compute_gradient(rollout, 0)["value_loss"]
+    going_on = 1 - rollout["terminated"].mean()
+    assert going_on > 0 and loss == pytest.approx(going_on * 500**2 / 2, rel=0.02)
 
 
 @pytest.mark.parametrize(
