@@ -34,7 +34,7 @@ from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
 # When one of these changes, the statistics of earlier returns would give rewards the wrong scale.
-_DEFINE_RETURNS = ("rewards", "gamma")
+_DEFINE_RETURNS = ("rewards", "gamma", "life_penalty")
 
 
 @dataclass
@@ -132,7 +132,8 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     crops = (env.crop and env.crop.rows for env in (EnvConfig.of(settings), saved.env))
     if "env_config" in typed and next(crops) != next(crops):
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
-    before = read_object(folder.settings)  # with the defaults that an edit has made stale
+    # With the defaults that an edit has made stale. Format 1 has no life penalty.
+    before = {"life_penalty": 0.0} | read_object(folder.settings)
     if any(getattr(settings, name) != before.get(name) for name in _DEFINE_RETURNS):
         saved = replace(saved, return_moments=())
     plan = checked(settings, starting_model.resumed(settings, saved, folder.last), folder)
@@ -244,5 +245,5 @@ def checked(settings: Settings, start: Start, resumed: RunFolder | None = None) 
         found["config_unused"] = " ".join(config_warnings(env.atari.game, settings.env_config))
     elif "env_config" in typed and not env.atari:
         found["config_unused"] = f"--env-config holds Atari crops, so it does not affect {env.id}."
-    found |= unused_flags(settings)
+    found |= unused_flags(settings, env.atari)
     return Plan(settings, start, devices, capacity, {k: v for k, v in found.items() if v}, resumed)

@@ -1,6 +1,5 @@
 """The model that a run starts from, after a trial of its environment in this process."""
 
-import copy
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -170,9 +169,6 @@ def _first_trial(
 def _trial(factory: EnvFactory, settings: Settings) -> Iterator[PackedEnv]:
     """One copy of the environment. Afterwards, a second is tried beside it."""
     timeout = settings.hang_timeout + 2 * MAX_SECONDS
-    if settings.mirror and factory.config.atari:  # to refuse a game that it cannot mirror
-        (mirrored := copy.copy(factory)).mirror = True
-        mirrored().close()
     with guarded(settings.env, timeout), global_generators(settings.seed), factory() as env:
         yield env
         if settings.envs_per_worker > 1 and not factory.config.atari:

@@ -72,7 +72,7 @@ class AtariEnv(gym.Env[Array, Any]):
     action_space: gym.spaces.Discrete[np.int64]
 
     def __init__(self, config: AtariConfig, crop: Crop | None, render: bool) -> None:
-        self.ale, self._config = _emulator(config), config
+        self.ale, self.config = _emulator(config), config
         self.render_mode = "rgb_array" if render else None
         steps_per_second = _FRAMES_PER_SECOND / statistics.fmean(config.skips)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": steps_per_second}
@@ -97,7 +97,7 @@ class AtariEnv(gym.Env[Array, Any]):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None and not self._just_loaded:
-            _load(self.ale, self._config)  # in some games, state survives the console's reset
+            _load(self.ale, self.config)  # in some games, state survives the console's reset
         self._just_loaded = False
         self.ale.reset_game()
         self._reward, self._pressed = 0.0, Action.NOOP
@@ -130,7 +130,7 @@ class AtariEnv(gym.Env[Array, Any]):
         return np.where((before > now)[..., None], self._earlier_screen, screen)
 
     def _skip(self) -> int:
-        skips = self._config.skips
+        skips = self.config.skips
         return skips[0] if len(skips) == 1 else skips[int(self.np_random.random() * len(skips))]
 
     def _press_frames(self) -> int:
@@ -139,7 +139,7 @@ class AtariEnv(gym.Env[Array, Any]):
 
     def _hold(self, action: Action, frames: int) -> None:
         """Hold an action down. Reading the screen is slow, so only the last frames are read."""
-        sticky = self._config.sticky
+        sticky = self.config.sticky
         for left in reversed(range(frames)):
             if not sticky or self.np_random.random() >= sticky:
                 self._pressed = action
@@ -152,7 +152,7 @@ class AtariEnv(gym.Env[Array, Any]):
     def _serve(self) -> None:
         """Some games wait for FIRE, which a greedy agent might never press."""
         for action in self._serve_actions:
-            if not self._config.sticky_serve:
+            if not self.config.sticky_serve:
                 self._pressed = action  # so that a sticky frame repeats this action
             self._hold(action, self._press_frames())
 

@@ -9,12 +9,20 @@ from a3c.arrays import Array
 from a3c.envs.atari.env import AtariEnv
 from a3c.errors import InputError
 
+# Games in which LEFT and RIGHT are not each other's mirror image, and how they move the player.
+_NOT_SIDEWAYS = {"Pong": "down and up", "Qbert": "diagonally, up and down the pyramid"}
+
 
 class Mirror(gym.Wrapper[Array, Any, Array, Any]):
     """Half of the episodes, at random, are flipped left to right, with LEFT and RIGHT swapped."""
 
     def __init__(self, env: AtariEnv) -> None:
         super().__init__(env)
+        if direction := _NOT_SIDEWAYS.get(env.config.game):
+            raise InputError(
+                f"--mirror swaps LEFT and RIGHT, and in {env.config.game} those move the player "
+                f"{direction}. The flipped episodes would have the wrong controls, so drop it."
+            )
         names = [action.name for action in env.actions]
         opposites = [_opposite(name) for name in names]
         if missing := sorted(set(opposites) - set(names)):
