@@ -19,6 +19,9 @@ from a3c.models.network import Network
 from a3c.settings import Settings
 
 _MUON_RMS = 0.5  # of a Muon step's entries, in units of the learning rate
+# On the learning rate, for the predictor of --curiosity. A state must stay new for as long as the
+# policy needs to learn the way there.
+_PREDICTOR_LR_SCALE = 0.1
 
 
 def new_moments(settings: Settings, size: int) -> dict[str, Tensor]:
@@ -38,24 +41,35 @@ class Optimizer:
         self._muon_directions = CudaGraph(self.muon_directions, model.device)
         self._change = torch.empty_like(weights)
         self._matrix_changes = model.hidden_matrices(self._change)
-        self._actor_change = model.unflatten(self._change).get("actor.weight")
+        self._uses_muon = settings.orthogonal_steps and settings.optimizer == "Adam"
+        changes = model.unflatten(self._change)
+        # The parts of a step that have a learning rate of their own, each with its factor.
+        self._scaled = [
+            (x, _PREDICTOR_LR_SCALE) for name, x in changes.items() if name.startswith("novelty.")
+        ]
+        if self._uses_muon and "actor.weight" in changes:
+            self._scaled.append((changes["actor.weight"], settings.actor_lr_scale))
 
     def step(self, lr: float, earlier_updates: int) -> None:
         """Update the weights and the moments in place, with no lock."""
         gradient = self.model.gradient_on_cpu()
-        if not (self.settings.orthogonal_steps and self.settings.optimizer == "Adam"):
+        if not (self._uses_muon or self._scaled):
             self._descend(self.weights, gradient, lr, earlier_updates)
             return
         self._descend(self._change.zero_(), gradient, lr, earlier_updates)
-        if self._actor_change is not None:
-            self._actor_change.mul_(self.settings.actor_lr_scale)
-        # The hidden matrices take Muon's step instead: Nesterov momentum, orthogonalised.
+        for change, factor in self._scaled:
+            change.mul_(factor)
+        if self._uses_muon:
+            self._use_muons_step(gradient, lr)
+        self.weights.add_(self._change)
+
+    def _use_muons_step(self, gradient: Tensor, lr: float) -> None:
+        """For the hidden matrices, in place of Adam's: Nesterov momentum, orthogonalised."""
         momentum = gradient.lerp(self.moments["mean"], self.settings.adam_beta1)
         for name, direction in self._muon_directions({"momentum": momentum.numpy()}).items():
             change = self._matrix_changes[name]
             length = lr * _MUON_RMS * math.sqrt(max(change.shape))
             np.multiply(direction, -length, out=change.numpy())
-        self.weights.add_(self._change)
 
     def muon_directions(self, inputs: Tensors) -> Tensors:
         """The part that runs on the device."""

@@ -91,11 +91,11 @@ class Network(FlatModule):
 
     def hidden_matrices(self, flat: Tensor) -> Tensors:
         """Muon's share of a tensor that is laid out like `weights`, as views: each layer's weight
-        of two axes or more, except in embeddings and heads."""
+        of two axes or more, except in embeddings, heads and the predictor of --curiosity."""
         views, matrices = self.unflatten(flat), {}
         for name, layer in self.named_modules():
             view = views.get(f"{name}.weight")
-            if view is None or view.dim() < 2 or name in self.heads:
+            if view is None or view.dim() < 2 or name.split(".")[0] in (*self.heads, "novelty"):
                 continue
             shape = len(view), view[0].numel()
             if min(shape) <= _LARGEST_FOR_MUON and not isinstance(layer, nn.Embedding):

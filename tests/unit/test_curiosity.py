@@ -8,6 +8,7 @@ import a3c
 from a3c.api.plan import new_run
 from a3c.envs.actions import ActionSpec
 from a3c.learning.learner import Learner
+from a3c.learning.objectives.actor_critic import targets
 from a3c.learning.objectives.curiosity import CuriousActorCritic
 
 
@@ -59,3 +60,14 @@ def test_a_model_without_a_predictor_cannot_gain_one():
     saved(MATCH)
     with pytest.raises(a3c.InputError, match="this model was made without"):
         new_run({"env": MATCH, "load": "model.dat", "curiosity": 1.0})
+
+
+def test_one_large_reward_barely_changes_the_scale_of_advantages():
+    zeros, starts = torch.zeros(16, 20), torch.zeros(17, 20, dtype=torch.bool)
+    batch = {"reward": zeros.clone(), "terminated": starts[1:], "episode_start": starts}
+    batch["reward"][0, 0], batch["advantage_square"] = 100, torch.tensor(0.1**2)
+    plain, curious = (
+        targets(batch | more, zeros, zeros[..., None], settings_for())[2].sqrt()
+        for more in ({}, {"intrinsic_advantage": zeros})
+    )
+    assert plain > 0.7 and curious < 0.12

@@ -147,3 +147,16 @@ def test_the_evaluated_weights_are_an_average_of_the_stated_age_and_the_resumed_
     )
     assert resumed == pytest.approx(200, abs=0.1)
     assert resumed - evaluated == pytest.approx(200 * share, rel=0.1, abs=0.1)
+
+
+@pytest.mark.parametrize("muon", [False, True])
+def test_the_predictor_of_curiosity_takes_a_tenth_of_adams_step(muon):
+    settings = settings_for(curiosity=1, orthogonal_steps=muon, lr=0.1, warmup_updates=0)
+    shared = Shared(settings, untrained(settings))
+    model, before = shared.local_model(), shared.weights.clone()
+    push(Updater(shared, 0, model, fake_link()), model, torch.ones_like(before))
+    steps = model.unflatten(before - shared.weights)
+    expected = {name: 0.01 for name in steps if name.startswith("novelty")} | {"critic.bias": 0.1}
+    assert len(expected) == 7
+    for name, size in expected.items():
+        torch.testing.assert_close(steps[name], torch.full_like(steps[name], size))

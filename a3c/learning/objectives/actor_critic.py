@@ -15,6 +15,7 @@ from a3c.models.layers import Linear, Tensors, orthogonal
 from a3c.settings import Settings
 
 _RMS_DECAY, _RMS_FLOOR = 0.98, 0.02
+_OUTLIER = 5.0  # with --curiosity, no advantage counts in the RMS as more than so many times it
 _FEWEST_TO_CENTRE = 16  # with fewer advantages, subtracting their mean removes too much signal
 
 
@@ -90,15 +91,26 @@ def targets(
     """The actor's advantages, the critic's returns, and the advantages' new running square."""
     # A terminal state is worth 0. A truncated episode bootstraps from its final observation.
     next_values = next_values.squeeze(2).masked_fill(batch["terminated"], 0)
-    arguments = (batch["reward"], values, next_values, batch["episode_start"][1:], settings.gamma)
-    advantages = gae(*arguments, settings.tau)
-    critic_tau = settings.critic_tau
-    returns = values + (advantages if critic_tau is None else gae(*arguments, critic_tau))
+    advantages, returns = advantages_and_returns(
+        batch["reward"], values, next_values, batch["episode_start"][1:], settings
+    )
     advantages = advantages + batch.get("intrinsic_advantage", 0)  # with --curiosity
     centred = advantages - advantages.mean() if values.numel() >= _FEWEST_TO_CENTRE else advantages
     # A running RMS, because a rollout's own would amplify the noise in one with no rewards.
-    square, before = centred.square().mean(), batch["advantage_square"]
+    squares, before = centred.square(), batch["advantage_square"]
+    if "intrinsic_advantage" in batch:  # one rare, large reward would hide the intrinsic ones
+        squares = squares.fmin(_OUTLIER**2 * before.clamp(min=_RMS_FLOOR**2))
+    square = squares.mean()
     square = square.lerp(before, _RMS_DECAY).where(before.isfinite(), square)
     if settings.normalise_advantages:
         advantages = centred / square.sqrt().clamp(min=_RMS_FLOOR)
     return advantages, returns, square
+
+
+def advantages_and_returns(
+    rewards: Tensor, values: Tensor, next_values: Tensor, ends: Tensor, settings: Settings
+) -> tuple[Tensor, Tensor]:
+    """GAE with the actor's lambda, and the lambda-returns with the critic's."""
+    arguments = (rewards, values, next_values, ends, settings.gamma)
+    advantages, critic_tau = gae(*arguments, settings.tau), settings.critic_tau
+    return advantages, values + (advantages if critic_tau is None else gae(*arguments, critic_tau))

@@ -7,14 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from a3c.envs.actions import ActionSpec
-from a3c.learning.objectives.actor_critic import ActorCritic
-from a3c.learning.returns import gae
+from a3c.learning.objectives.actor_critic import ActorCritic, advantages_and_returns
 from a3c.models.layers import Linear, Tensors, orthogonal
 from a3c.settings import Settings
 
 _MEAN_DECAY = 0.9
 _REWARD_SCALE = 0.1  # so that intrinsic returns have about the size of scaled extrinsic ones
-_LAMBDA = 0.95
 
 
 class CuriousActorCritic(ActorCritic):
@@ -46,9 +44,10 @@ class CuriousActorCritic(ActorCritic):
             # The intrinsic return goes on after a terminal state. An agent that lost it by dying
             # would avoid the risks that exploring takes.
             next_values = next_heads["intrinsic_critic"].squeeze(2)
-            arguments = (rewards, values, next_values, batch["truncated"], settings.gamma)
-            advantages = gae(*arguments, _LAMBDA)
-        critic_loss = 0.5 * F.mse_loss(values, values.detach() + advantages)
+            advantages, returns = advantages_and_returns(
+                rewards, values, next_values, batch["truncated"], settings
+            )
+        critic_loss = 0.5 * F.mse_loss(values, returns)
         batch = batch | {"intrinsic_advantage": settings.curiosity * advantages}
         loss, metrics = super().loss(batch, heads, next_heads, settings)
         own_loss = settings.value_coef * critic_loss + error
