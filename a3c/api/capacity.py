@@ -26,7 +26,10 @@ _PARENT, _EMULATOR, _CUDA_LIBRARIES = 350 * _MB, 2 * _MB, 800 * _MB
 _CUDA_CONTEXT, _CUDA_CONTEXT_PER_MULTIPROCESSOR = 420 * _MB, 4_500_000  # on the GPU
 _PARENT_FILES = 40
 _STATE_COPIES = 6  # of the recurrent state, in acting and learning together
-_SMALLER = "Lower --envs-per-worker, --num-steps, --min-batch, --memory-length or --hidden-size"
+_SMALLER = (
+    "Lower --envs-per-worker, --num-steps, --min-batch, --hidden-size or a transformer's "
+    "--memory-length"
+)
 
 
 class Needs(NamedTuple):

@@ -33,8 +33,9 @@ from a3c.settings.presets import Context
 from a3c.settings.resolution import resolve
 from a3c.settings.stored import Stored, read_settings
 
-# When one of these changes, the statistics of earlier returns would give rewards the wrong scale.
-_DEFINE_RETURNS = ("rewards", "gamma", "life_penalty")
+# When one of these or the life penalty changes, the statistics of earlier returns would give
+# rewards the wrong scale.
+_DEFINE_RETURNS = ("rewards", "gamma")
 
 
 @dataclass
@@ -132,9 +133,9 @@ def resumed_run(typed: dict[str, Any], folder: RunFolder) -> Plan:
     crops = (env.crop and env.crop.rows for env in (EnvConfig.of(settings), saved.env))
     if "env_config" in typed and next(crops) != next(crops):
         raise InputError("A run cannot change its crop. Drop --env-config, or start a new run.")
-    # With the defaults that an edit has made stale. Format 1 has no life penalty.
-    before = {"life_penalty": 0.0} | read_object(folder.settings)
-    if any(getattr(settings, name) != before.get(name) for name in _DEFINE_RETURNS):
+    before = read_object(folder.settings)  # with the defaults that an edit has made stale
+    new_penalty = settings.life_penalty != before.get("life_penalty", 0)  # not in format 1
+    if new_penalty or any(getattr(settings, name) != before.get(name) for name in _DEFINE_RETURNS):
         saved = replace(saved, return_moments=())
     plan = checked(settings, starting_model.resumed(settings, saved, folder.last), folder)
     if settings.max_steps and saved.step >= settings.max_steps:
@@ -174,7 +175,7 @@ def _settings_and_start(typed: dict[str, Any], stored: Stored) -> tuple[Settings
     source = dat.load(path, given.get("env"), settings.env_config)
     source = replace(source, spec=with_encoder(source.spec, typed.get("encoder")))
     # A model does not record their values, so any that the user gives may be new.
-    if any(name in stored.chosen | typed for name in _DEFINE_RETURNS):
+    if settings.life_penalty or any(name in stored.chosen | typed for name in _DEFINE_RETURNS):
         source = replace(source, return_moments=())
     fixed = _fixed_by(source, settings.state_independent_std)
     _refuse_changes(typed, fixed, f"the model {path}")

@@ -7,11 +7,12 @@ from helpers import fake_link, heads_for, learn, mean_return, records_of, train
 
 import a3c
 from a3c.api.doctor import check_run
-from a3c.api.plan import new_run
+from a3c.api.plan import new_run, resumed_run
 from a3c.learning.objectives.q_learning import q_values
 from a3c.learning.policy import ModelPolicy
 from a3c.learning.rollout import minibatches
 from a3c.modes.worker import Worker
+from a3c.runs.folder import RunFolder
 from a3c.runtime.shared import Shared
 
 
@@ -111,3 +112,10 @@ def test_each_lost_life_costs_the_penalty_in_training_and_not_in_the_return():
     lost = rewards.count(-100)
     assert rewards[-1] == -100 and lost >= 3  # of 5: some may go in the random steps at the start
     assert shared.counters.totals()["return"] >= sum(rewards) + 100 * lost >= 0
+
+
+def test_a_new_life_penalty_drops_a_resumed_runs_statistics_of_returns():
+    flags = {"envs_per_worker": 1, "encoder": "patches", "max_episode_length": 20}
+    run = train("BreakoutNoFrameskip-v4", life_penalty=1, max_steps=64, **flags).run_dir
+    plans = (resumed_run(change, RunFolder(run)) for change in ({}, {"life_penalty": 0.0}))
+    assert [bool(plan.start.checkpoint.return_moments) for plan in plans] == [True, False]

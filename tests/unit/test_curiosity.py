@@ -12,7 +12,7 @@ from a3c.learning.objectives.actor_critic import targets
 from a3c.learning.objectives.curiosity import CuriousActorCritic
 
 
-def actor_gradient(curiosity, *, terminated=False, truncated=False):
+def actor_gradient(curiosity, *, terminated=False, truncated=False, **flags):
     """Of the logit of the first of two actions, where only the second reaches anything new."""
     ends = torch.tensor([[True], [False]])
     batch = {
@@ -29,7 +29,7 @@ def actor_gradient(curiosity, *, terminated=False, truncated=False):
     values = {name: torch.zeros(2, 1, 1) for name in ("critic", "intrinsic_critic")}
     logits = torch.zeros(2, 1, 2, requires_grad=True)
     heads = values | {"actor": logits, "prediction_error": torch.tensor([[1.0], [9.0]])}
-    settings = settings_for(curiosity=curiosity, normalise_advantages=False)
+    settings = settings_for(curiosity=curiosity, normalise_advantages=False, **flags)
     CuriousActorCritic(ActionSpec.discrete(2)).loss(batch, heads, values, settings)[0].backward()
     return logits.grad[0, 0, 0].item()
 
@@ -37,6 +37,10 @@ def actor_gradient(curiosity, *, terminated=False, truncated=False):
 def test_the_weight_scales_the_intrinsic_advantage():
     assert actor_gradient(0) == 0 > actor_gradient(1)
     assert actor_gradient(3) == pytest.approx(3 * actor_gradient(1))
+
+
+def test_the_intrinsic_advantage_follows_tau():
+    assert actor_gradient(1, tau=0) == actor_gradient(1, truncated=True) > actor_gradient(1, tau=1)
 
 
 def test_the_intrinsic_return_goes_on_after_a_death_and_not_after_a_time_limit():
@@ -65,9 +69,11 @@ def test_a_model_without_a_predictor_cannot_gain_one():
 def test_one_large_reward_barely_changes_the_scale_of_advantages():
     zeros, starts = torch.zeros(16, 20), torch.zeros(17, 20, dtype=torch.bool)
     batch = {"reward": zeros.clone(), "terminated": starts[1:], "episode_start": starts}
-    batch["reward"][0, 0], batch["advantage_square"] = 100, torch.tensor(0.1**2)
-    plain, curious = (
-        targets(batch | more, zeros, zeros[..., None], settings_for())[2].sqrt()
-        for more in ({}, {"intrinsic_advantage": zeros})
-    )
-    assert plain > 0.7 and curious < 0.12
+    batch["reward"][0, 0] = 100
+
+    def rms(curiosity, before):
+        known = batch | {"advantage_square": torch.tensor(before**2)}
+        return targets(known, zeros, zeros[..., None], settings_for(curiosity=curiosity))[2].sqrt()
+
+    assert 0.1 < rms(1, before=0.1) < 0.12 and rms(0, before=0.1) > 0.7
+    assert rms(1, before=torch.nan) == rms(0, before=torch.nan)

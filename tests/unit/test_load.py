@@ -41,7 +41,12 @@ def test_the_mean_screen_is_measured_again_only_for_another_crop():
 
 
 @pytest.mark.parametrize(
-    ("flags", "kept"), [({"lr": 1e-4}, True), ({"gamma": 0.5}, False), ({"rewards": "clip"}, False)]
+    ("flags", "kept"),
+    [
+        ({"lr": 1e-4, "life_penalty": 0}, True),
+        ({"gamma": 0.5}, False),
+        ({"rewards": "clip"}, False),
+    ],
 )
 def test_the_statistics_of_returns_are_dropped_when_returns_are_redefined(flags, kept):
     assert bool(plan(load=FIXTURES[-1], **flags).start.checkpoint.return_moments) == kept

@@ -21,7 +21,7 @@ class Mirror(gym.Wrapper[Array, Any, Array, Any]):
         if direction := _NOT_SIDEWAYS.get(env.config.game):
             raise InputError(
                 f"--mirror swaps LEFT and RIGHT, and in {env.config.game} those move the player "
-                f"{direction}. The flipped episodes would have the wrong controls, so drop it."
+                f"{direction}. Flipped episodes would have the wrong controls. Give --mirror False."
             )
         names = [action.name for action in env.actions]
         opposites = [_opposite(name) for name in names]

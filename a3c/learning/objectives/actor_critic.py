@@ -98,7 +98,9 @@ def targets(
     centred = advantages - advantages.mean() if values.numel() >= _FEWEST_TO_CENTRE else advantages
     # A running RMS, because a rollout's own would amplify the noise in one with no rewards.
     squares, before = centred.square(), batch["advantage_square"]
-    if "intrinsic_advantage" in batch:  # one rare, large reward would hide the intrinsic ones
+    if settings.curiosity:
+        # One rare, large reward would hide the intrinsic ones. At first `before` is NaN, which
+        # fmin ignores.
         squares = squares.fmin(_OUTLIER**2 * before.clamp(min=_RMS_FLOOR**2))
     square = squares.mean()
     square = square.lerp(before, _RMS_DECAY).where(before.isfinite(), square)
