@@ -28,6 +28,7 @@ NETWORKS = pytest.mark.parametrize(
     ("env", "flags"),
     [
         (PONG, {}),
+        (PONG, {"size": "medium"}),
         (PONG, {"encoder": "patches"}),
         (PONG, {"preset": "classic"}),
         (MATCH, {"core": "feedforward"}),
@@ -40,6 +41,7 @@ NETWORKS = pytest.mark.parametrize(
     ],
     ids=[
         "fast",
+        "medium",
         "patches",
         "classic",
         "vector",
