@@ -27,7 +27,7 @@ _CUDA_CONTEXT, _CUDA_CONTEXT_PER_MULTIPROCESSOR = 420 * _MB, 4_500_000  # on the
 _PARENT_FILES = 40
 _STATE_COPIES = 6  # of the recurrent state, in acting and learning together
 _SMALLER = (
-    "Lower --envs-per-worker, --num-steps, --min-batch, --size, --hidden-size or a transformer's "
+    "Lower --envs-per-worker, --num-steps, --min-batch, --hidden-size or a transformer's "
     "--memory-length"
 )
 

@@ -112,8 +112,8 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
     size = {} if settings.size == "small" else {"size": settings.size}
     if size and settings.encoder not in ENCODERS_WITH_SIZES:
         raise InputError(
-            f"--size is for the Atari encoders of --preset fast, and this run's encoder is "
-            f"{settings.encoder}. Drop it. --hidden-size widens the core of any network."
+            "--size is for the Atari encoders of --preset fast, and this run's encoder is "
+            f"{settings.encoder}. Give --size small; --hidden-size widens the core of any network."
         )
     memory = {"memory_length": settings.memory_length} if settings.core == "transformer" else {}
     independent_std = env.actions.continuous and prefers_independent_std(settings)

@@ -37,7 +37,7 @@ def _set(default: Any, kind: Kind, short: str | None, text: str) -> Any:
     return field(default=default, metadata={"option": Option(default, kind, short, text)})
 
 
-SIZES = {"small": 1, "medium": 2}  # the factor on the width of every layer
+SIZES = {"small": 1, "medium": 2}  # the factor on the width of every hidden layer
 ENCODERS_WITH_SIZES = ("player_view", "patches")
 
 # The first setting of each section of --help.
@@ -107,7 +107,7 @@ class Settings:
         "small",
         choice(*SIZES),
         "",
-        "Of the Atari network. medium has layers twice as wide, and is slower on a CPU.",
+        "The size of the Atari network. medium learns from fewer steps, and is slower on a CPU.",
     )
     encoder: str = _set(
         "player_view",

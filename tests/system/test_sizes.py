@@ -1,5 +1,6 @@
 """--size sets the width of the Atari network, and a model keeps its size."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +46,18 @@ def test_a_run_keeps_its_size_without_being_told_again():
     assert new_run({"size": "small"}, stored).start.checkpoint.spec.hidden_size == 128
     with pytest.raises(a3c.InputError, match=r"--size small, but the run .* has medium"):
         a3c.train(resume=run, size="small")
+
+
+def test_a_run_that_records_no_size_counts_as_small():
+    run = train(PONG, max_steps=32, envs_per_worker=2, max_episode_length=5).run_dir
+    path = run / "settings.json"
+    before, content = read_settings(path), json.loads(path.read_bytes())
+    del content["size"], content["derived_from"]["size"]
+    path.write_text(json.dumps(content), "utf-8")
+    assert read_settings(path) == before
+
+    path.write_text(json.dumps(content | {"size": "medium"}), "utf-8")
+    assert new_run({}, read_settings(path)).settings.hidden_size == 256
 
 
 def test_a_loaded_model_cannot_change_its_size():
