@@ -30,7 +30,6 @@ from a3c.runtime import machine
 
 PONG, SCORE = "PongNoFrameskip-v4", 18
 VARIANTS: list[autotune.Flags] = [
-    {"size": "medium"},
     {"encoder": "patches"},
     {"preset": "classic"},
     {"core": "transformer"},

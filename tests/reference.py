@@ -60,12 +60,11 @@ def classic_loss(net, rollout, gamma, tau, entropy_coef, value_coef):
 def patch_features(encoder, frames, previous_actions):
     """The `fast` encoder, with real convolutions on whole frames."""
     mean = encoder.mean.view(20, 20, 2, 4, 4).permute(2, 0, 3, 1, 4).reshape(2, 80, 80)
-    kernel = encoder.patches.weight.t().reshape(-1, 2, 4, 4)
+    kernel = encoder.patches.weight.t().reshape(16, 2, 4, 4)
     x = F.relu(F.conv2d((frames - mean) * encoder.scale, kernel, encoder.patches.bias, stride=4))
-    kernel = encoder.grid.weight.t().reshape(-1, 4, 4, x.shape[1]).permute(0, 3, 1, 2)
-    grid, channels = F.conv2d(x, kernel, encoder.grid.bias, stride=2), len(kernel)
-    grid = F.relu(F.layer_norm(grid, (channels, 9, 9)))
-    kernel = encoder.scenes.weight.t().reshape(-1, 3, 3, channels).permute(0, 3, 1, 2)
+    kernel = encoder.grid.weight.t().reshape(32, 4, 4, 16).permute(0, 3, 1, 2)
+    grid = F.relu(F.layer_norm(F.conv2d(x, kernel, encoder.grid.bias, stride=2), (32, 9, 9)))
+    kernel = encoder.scenes.weight.t().reshape(64, 3, 3, 32).permute(0, 3, 1, 2)
     scenes = F.max_pool2d(F.conv2d(grid, kernel, encoder.scenes.bias), 7).flatten(1)
     axis, energy = torch.linspace(-1, 1, 20), x**2
     mass = energy.sum((2, 3)) + 1
@@ -75,8 +74,8 @@ def patch_features(encoder, frames, previous_actions):
     ]
     layout = [((grid - 0.4) * y[:, None] * x).sum((2, 3)) for y in waves for x in waves]
     total = (
-        F.layer_norm(torch.cat(layout, 1), (9 * channels,)) @ encoder.from_grid.weight
-        + F.layer_norm(scenes, (2 * channels,)) @ encoder.from_scenes.weight
+        F.layer_norm(torch.cat(layout, 1), (288,)) @ encoder.from_grid.weight
+        + F.layer_norm(scenes, (64,)) @ encoder.from_scenes.weight
         + 2 * torch.cat(centres, 1) @ encoder.from_positions.weight
         + 0.5 * encoder.from_action[previous_actions]
     )

@@ -197,9 +197,8 @@ def _settings_and_start(typed: dict[str, Any], stored: Stored) -> tuple[Settings
 
 
 def _fixed_by(model: Checkpoint, chosen_std: bool | None = None) -> dict[str, Any]:
-    names = ("size", "encoder", "core", "hidden_size", "algorithm")
+    names = ("encoder", "encoder_kwargs", "core", "hidden_size", "algorithm")
     fixed = {"preset": model.preset} | {name: getattr(model.spec, name) for name in names}
-    fixed["encoder_kwargs"] = model.spec.encoder_kwargs if model.spec.has_own_encoder else {}
     fixed["state_independent_std"] = _state_independent_std(model, chosen_std)
     return fixed | {k: v for k, v in model.spec.core_kwargs.items() if k in OPTIONS}
 

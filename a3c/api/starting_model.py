@@ -31,7 +31,6 @@ from a3c.models.spec import ModelSpec
 from a3c.runs.checkpoint import Checkpoint, weights_of
 from a3c.runtime.seeding import SeedStream, global_generators
 from a3c.settings import Settings
-from a3c.settings.fields import ENCODERS_WITH_SIZES
 from a3c.settings.presets import prefers_independent_std
 
 # On another task, the old statistics of observations count for at most so many steps.
@@ -109,12 +108,6 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         raise InputError("--encoder takes module:Class, such as my_module:MyEncoder, or patches.")
     if ":" not in settings.encoder and settings.encoder_kwargs:
         raise InputError("--encoder-kwargs needs one of your own classes as --encoder.")
-    size = {} if settings.size == "small" else {"size": settings.size}
-    if size and settings.encoder not in ENCODERS_WITH_SIZES:
-        raise InputError(
-            "--size is for the Atari encoders of --preset fast, and this run's encoder is "
-            f"{settings.encoder}. Give --size small; --hidden-size widens the core of any network."
-        )
     memory = {"memory_length": settings.memory_length} if settings.core == "transformer" else {}
     independent_std = env.actions.continuous and prefers_independent_std(settings)
     # A second copy of image layers would nearly double the cost of learning.
@@ -123,7 +116,7 @@ def new_network(settings: Settings, env: PackedEnv, seed: int) -> Network:
         env.observations,
         env.actions,
         encoder=settings.encoder,
-        encoder_kwargs=settings.encoder_kwargs or size,
+        encoder_kwargs=settings.encoder_kwargs or {},
         core=settings.core,
         core_kwargs=(settings.core_kwargs or {}) | memory,
         hidden_size=settings.hidden_size,

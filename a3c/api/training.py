@@ -40,7 +40,7 @@ Resume = bool | str | os.PathLike[str]
 # Those that the first record of a run has, for the display and for `doctor`.
 _RECORDED_SETTINGS = (
     *("preset", "mode", "algorithm", "encoder", "seed", "workers", "envs_per_worker"),
-    *("entropy_coef", "passes", "curiosity", "rewards", "size"),
+    *("entropy_coef", "passes", "curiosity", "rewards"),
 )
 
 

@@ -12,7 +12,7 @@ class ModelSpec:
     observations: ObservationSpec
     actions: ActionSpec
     encoder: str  # a name in ENCODERS, or the module:Class of the user's own
-    encoder_kwargs: dict[str, Any]  # the user's, or a built-in encoder's size
+    encoder_kwargs: dict[str, Any]
     core: str  # a name in CORES
     core_kwargs: dict[str, Any]
     hidden_size: int
@@ -26,8 +26,3 @@ class ModelSpec:
     @property
     def has_own_encoder(self) -> bool:
         return ":" in self.encoder
-
-    @property
-    def size(self) -> str:
-        """A name in SIZES."""
-        return "small" if self.has_own_encoder else str(self.encoder_kwargs.get("size", "small"))

@@ -142,7 +142,6 @@ def _checked(saved: Checkpoint) -> Checkpoint:
     spec, env, moments = saved.spec, saved.env, saved.observation_moments
     try:
         parse({"preset": saved.preset, "core": spec.core, "hidden_size": spec.hidden_size})
-        parse({"size": spec.size})
         parse({"algorithm": spec.algorithm, "memory_length": spec.core_kwargs.get("memory_length")})
         parse({"env": env.id, "env_kwargs": env.kwargs, "skip_rate": env.skip_rate})
         parse({"max_episode_length": env.max_episode_length, "wrapper": env.wrappers})

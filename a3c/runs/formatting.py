@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from a3c.runs.records import Record
-from a3c.settings.fields import ENCODERS_WITH_SIZES
 
 
 def clock(seconds: float) -> str:
@@ -147,7 +146,6 @@ def notice(record: Record) -> str | None:
         return f"WARNING ({record['code']}): {record['message']}"
     event = record.get("event")
     if event == "run_started":
-        size = f"size {record['size']}, " if record["encoder"] in ENCODERS_WITH_SIZES else ""
         lines = [
             environment_line(record),
             f"Preset {record['preset']}: {count(record['workers'], 'worker')} of "
@@ -156,7 +154,6 @@ def notice(record: Record) -> str | None:
             f"on {', '.join(record['devices'])}, "
             f"algorithm {record['algorithm']}, "
             f"encoder {record['encoder']}, "
-            f"{size}"
             f"{record['parameters']:,} parameters, "
             f"seed {record['seed']}",
             record["machines"] > 1 and f"This is machine 0 of {record['machines']}",

@@ -37,9 +37,6 @@ def _set(default: Any, kind: Kind, short: str | None, text: str) -> Any:
     return field(default=default, metadata={"option": Option(default, kind, short, text)})
 
 
-SIZES = {"small": 1, "medium": 2}  # the factor on the width of every hidden layer
-ENCODERS_WITH_SIZES = ("player_view", "patches")
-
 # The first setting of each section of --help.
 TOPICS = {
     "env": "Environment",
@@ -102,12 +99,6 @@ class Settings:
 
     preset: str = _set(
         "fast", choice("fast", "classic"), "", "A set of defaults; classic is plain A3C."
-    )
-    size: str = _set(
-        "small",
-        choice(*SIZES),
-        "",
-        "The size of the Atari network. medium learns from fewer steps, and is slower on a CPU.",
     )
     encoder: str = _set(
         "player_view",

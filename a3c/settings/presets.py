@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from a3c.settings.fields import SIZES, Settings
+from a3c.settings.fields import Settings
 
 CLASSIC_EPISODE_CAP = 10_000
 _CLASSIC = {
@@ -74,7 +74,7 @@ DERIVED = frozenset(
     {*_CLASSIC, *_OUTSIDE_ATARI, "passes", "frame_share", "actor_lr_scale", "max_episode_length"}
 )
 DERIVED_FROM = frozenset(
-    {"env", "preset", "mode", "workers", "gpu_ids", "size", "encoder", "core", "hidden_size"}
+    {"env", "preset", "mode", "workers", "gpu_ids", "encoder", "core", "hidden_size"}
     | {"algorithm", "passes", "minibatches", "optimizer", "orthogonal_steps"}
     | {"state_independent_std"}
 )
@@ -151,7 +151,6 @@ def _fast(setup: _Setup) -> dict[str, Any]:
         found = _atari_with_view_and_muon(setup)
     else:
         found = _other_atari(setup)
-    found["hidden_size"] = Settings.hidden_size * SIZES[given.get("size", Settings.size)]
     if not setup.is_default("algorithm"):
         found |= _VALUE_BASED | {"lr": found["lr"] / 2}
     if not setup.has_view:

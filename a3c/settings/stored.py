@@ -42,8 +42,6 @@ def read_settings(path: Path) -> Stored:
         values = parse({key: given[key] for key in given if key not in ("versions", "command")})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if "versions" in given:  # a run wrote it, and one that records no size had the small network
-        values, inputs = {"size": "small"} | values, {"size": "small"} | inputs
     if version == 1:  # there, False was the default of `sample`
         return Stored({k: v for k, v in values.items() if (k, v) != ("sample", False)}, None)
     # The file may have been edited. A value that differs from the derived one has been chosen, and

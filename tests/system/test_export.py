@@ -63,7 +63,7 @@ def test_q_values_with_masks(cli):
 def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli, shipped):
     path = ROOT / "trained_models/pretrained" / f"{PONG}.dat"
     if not shipped:
-        model = from_scratch(settings_for(PONG, size="medium")).checkpoint
+        model = from_scratch(settings_for(PONG)).checkpoint
         (path := Path("trained_models", path.name)).parent.mkdir()
         dat.save(model, path)
     (line,) = (

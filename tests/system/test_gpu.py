@@ -28,7 +28,6 @@ NETWORKS = pytest.mark.parametrize(
     ("env", "flags"),
     [
         (PONG, {}),
-        (PONG, {"size": "medium"}),
         (PONG, {"encoder": "patches"}),
         (PONG, {"preset": "classic"}),
         (MATCH, {"core": "feedforward"}),
@@ -41,7 +40,6 @@ NETWORKS = pytest.mark.parametrize(
     ],
     ids=[
         "fast",
-        "medium",
         "patches",
         "classic",
         "vector",

@@ -22,15 +22,11 @@ def test_a_pixel_in_any_corner_changes_the_output(preset, encoder):
     assert ((logits[1:] - logits[0]).abs().amax(1) > 1e-6).all()
 
 
-@pytest.mark.parametrize(
-    ("size", "bfloat16", "error"),
-    [("small", False, 1e-3), ("small", True, 0.15), ("medium", False, 1e-3)],
-)
-def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, size, bfloat16, error):
+@pytest.mark.parametrize(("bfloat16", "error"), [(False, 1e-3), (True, 0.15)])
+def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, error):
     monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", bfloat16)
-    model = untrained(settings_for(PONG, encoder="patches", size=size)).network()
+    model = untrained(settings_for(PONG, encoder="patches")).network()
     # Rounding flips a few ReLUs and maxima, which averages out only over a batch of some size.
-    torch.manual_seed(0)
     frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8)
     actions = torch.arange(96) % 6
     model.encoder.calibrate(frames)
@@ -50,7 +46,7 @@ def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, size, bfloat16
     gradients = [torch.autograd.grad(each.square().sum(), weights) for each in (found, expected)]
     for ours, plain in zip(*gradients, strict=True):
         assert (ours - plain).norm() < error * plain.norm()
-    assert round(len(model.weights), -3) == {"small": 227_000, "medium": 901_000}[size]
+    assert round(len(model.weights), -3) == 227_000
 
 
 def test_centring_changes_the_weight_gradient_and_nothing_else():

@@ -9,13 +9,13 @@ from torch.nn import functional as F
 from a3c.models.encoders.base import FrameEncoder
 from a3c.models.layers import CENTRING, RELU_GAIN, Convolution, Linear, orthogonal
 from a3c.models.spec import ModelSpec
-from a3c.settings.fields import SIZES
 
 FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 RELU_MEAN = 0.4  # of a standard normal after a ReLU
 
 
 class PatchEncoder(FrameEncoder):
+    features_dim = 128
     channels = 2
     mean: Tensor
     scale: Tensor
@@ -25,14 +25,13 @@ class PatchEncoder(FrameEncoder):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.require(spec.observations.shape == (self.channels, 80, 80), spec)
-        first, second, third, width = (SIZES[spec.size] * each for each in (16, 32, 64, 128))
-        self.features_dim = width
-        self.patches = Linear(32, first)
-        self.grid = Convolution(first, second, size=4, stride=2)
-        self.scenes = Convolution(second, third, size=3, stride=1)
-        self.from_grid = Linear(9 * second, width, bias=False, centring=CENTRING)
-        self.from_scenes = Linear(third, width, bias=False, centring=CENTRING)
-        self.from_positions = Linear(2 * first, width, bias=False, centring=CENTRING)
+        width = self.features_dim
+        self.patches = Linear(32, 16)
+        self.grid = Convolution(16, 32, size=4, stride=2)
+        self.scenes = Convolution(32, 64, size=3, stride=1)
+        self.from_grid = Linear(9 * 32, width, bias=False, centring=CENTRING)
+        self.from_scenes = Linear(64, width, bias=False, centring=CENTRING)
+        self.from_positions = Linear(2 * 16, width, bias=False, centring=CENTRING)
         self.from_action = nn.Parameter(torch.empty(spec.actions.outputs, width))
         self.norm = nn.LayerNorm(width)
         self.mix = Linear(width, width, centring=CENTRING)
@@ -71,7 +70,7 @@ class PatchEncoder(FrameEncoder):
         # Only learning uses bfloat16, so that a saved model plays the same on every machine.
         with torch.autocast("cpu", enabled=FAST_BFLOAT16 and torch.is_grad_enabled()):
             patches = self._patches(observations)
-            grid = _normalised(self.grid(patches.unflatten(1, (20, 20)))).relu_()
+            grid = F.layer_norm(self.grid(patches.view(-1, 20, 20, 16)), [9, 9, 32]).relu_()
             # Each channel's strongest response anywhere, so that "the ball is just above the
             # paddle" is learned once, and not at every place on the screen.
             scenes = F.max_pool2d(self.scenes(grid).permute(0, 3, 1, 2), 7).flatten(1)
@@ -81,17 +80,17 @@ class PatchEncoder(FrameEncoder):
 
         # Each channel's centre of mass: where the ball is, as two numbers.
         positions = (sums[:, :2] / (sums[:, 2:] + 1)).flatten(1)
-        features = self.from_grid(_normalised(layout.float().flatten(1)))
-        features = features + self.from_scenes(_normalised(scenes.float()))
+        features = self.from_grid(F.layer_norm(layout.float().flatten(1), [9 * 32]))
+        features = features + self.from_scenes(F.layer_norm(scenes.float(), [64]))
         return torch.add(features, self.from_positions(positions), alpha=2)
 
     def _patches(self, observations: Tensor) -> Tensor:
-        """A 4x4 convolution of stride 4, as one matrix product: [N, 400, channels]."""
+        """A 4x4 convolution of stride 4, as one matrix product: [N, 400, 16]."""
         weight, bias = self.patches.weight * self.scale, self.patches.bias
         assert bias is not None
         pixels = _split_into_patches(observations).float().sub_(self.mean)
         # The view comes last: changing a view in place costs autograd three copies.
-        return torch.addmm(bias, pixels.view(-1, 32), weight).relu_().view(-1, 400, len(bias))
+        return torch.addmm(bias, pixels.view(-1, 32), weight).relu_().view(-1, 400, 16)
 
     def _energy_sums(self, patches: Tensor) -> Tensor:
         """The sums of x e, y e and e over the patches, where e is the squared activation."""
@@ -102,10 +101,6 @@ class PatchEncoder(FrameEncoder):
         )
         # A square's gradient is twice that product's, and it is cheaper to double it here.
         return 2 * sums - sums.detach() if sums.requires_grad else sums
-
-
-def _normalised(batch: Tensor) -> Tensor:
-    return F.layer_norm(batch, batch.shape[1:])
 
 
 def _split_into_patches(frames: Tensor) -> Tensor:
