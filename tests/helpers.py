@@ -27,6 +27,7 @@ from a3c.settings import parse
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*"))
+OLD_PONG = ROOT / "tests/fixtures/pong-of-format-1.dat"  # the model that release 0.1.0 shipped
 PONG, MATCH, STEERED = "PongNoFrameskip-v4", "toy_envs:Match-v0", "toy_envs:Steered-v0"
 # For toy tasks whose reward follows from the last action alone.
 QUICK = {"num_steps": 4, "gamma": 0, "lr": 3e-3, "hidden_size": 16, "warmup_updates": 10}

@@ -1,16 +1,16 @@
 """An exported policy acts as the agent does."""
 
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import PONG, ROOT, blocks, learn, saved, settings_for
+from helpers import OLD_PONG, PONG, ROOT, blocks, learn, saved
 
 import a3c
-from a3c.api.starting_model import from_scratch
 from a3c.runs import dat
 
 
@@ -59,13 +59,12 @@ def test_q_values_with_masks(cli):
     assert masks[range(50), actions].all() and len(set(actions)) > 2
 
 
-@pytest.mark.parametrize("shipped", [True, False])
-def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli, shipped):
+@pytest.mark.parametrize("format_1", [False, True])
+def test_the_exported_pong_policy_of_the_guide_sees_and_acts_as_the_agent_does(cli, format_1):
     path = ROOT / "trained_models/pretrained" / f"{PONG}.dat"
-    if not shipped:
-        model = from_scratch(settings_for(PONG)).checkpoint
+    if format_1:
         (path := Path("trained_models", path.name)).parent.mkdir()
-        dat.save(model, path)
+        shutil.copy(OLD_PONG, path)
     (line,) = (
         each for each in "".join(blocks("docs/export.md", "sh")).splitlines() if "Pong" in each
     )

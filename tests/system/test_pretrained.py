@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from ale_py import Action
-from helpers import ROOT, saved
+from helpers import OLD_PONG, ROOT, saved
 
 import a3c
 from a3c.envs.atari.scores import reference_scores
@@ -33,9 +33,10 @@ def test_a_shipped_model_plays_as_its_evidence_says(env):
 
 
 def test_a_model_of_format_1_keeps_the_rules_that_it_was_trained_with():
-    env = a3c.load(MODELS / "PongNoFrameskip-v4.dat").make_env()
+    env = a3c.load(OLD_PONG).make_env()
     env.reset(seed=0)
     assert env.unwrapped._pressed == Action.FIRE
+    assert a3c.evaluate(OLD_PONG, num_episodes=2, max_episode_length=3000).mean > 0
 
 
 def test_the_users_own_model_comes_first():
