@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from a3c.envs.ids import file_stem
+from a3c.envs.ids import atari_id, file_stem
 from a3c.errors import InputError
 from a3c.runs import dat
 from a3c.runs.checkpoint import Checkpoint
@@ -38,6 +38,8 @@ def find(folder: str, env_id: str) -> Path:
             return path
         if present := sorted(path.stem for path in place.glob("*.dat")):
             text += f" {words} {', '.join(present[:10])}."
+    if atari_id(env_id):
+        text += " To use a model of another id of this game, give its path and keep --env."
     raise InputError(text)
 
 

@@ -29,6 +29,11 @@ def test_old_flags_of_eval(cli):
     assert "--hidden-size has no effect" in err and "--skip-rate has no effect" in err
 
 
+def test_another_id_of_a_shipped_game_is_told_how_to_use_its_model(cli):
+    status, _, err = cli("eval", "--env", "ALE/Pong-v5")
+    assert status == 2 and PONG in err and "give its path and keep --env" in err
+
+
 def test_a_model_plays_other_ids_of_its_game_only(cli):
     saved("Pong-v4")
     assert a3c.evaluate("model.dat", env=PONG, num_episodes=1, max_episode_length=5).env == PONG
