@@ -27,7 +27,8 @@ def test_the_patch_encoder_equals_plain_convolutions(monkeypatch, bfloat16, erro
     monkeypatch.setattr("a3c.models.encoders.patches.FAST_BFLOAT16", bfloat16)
     model = untrained(settings_for(PONG, encoder="patches")).network()
     # Rounding flips a few ReLUs and maxima, which averages out only over a batch of some size.
-    frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8)
+    random = torch.Generator().manual_seed(0)
+    frames = torch.randint(0, 256, (96, 2, 80, 80), dtype=torch.uint8, generator=random)
     actions = torch.arange(96) % 6
     model.encoder.calibrate(frames)
     expected = patch_features(model.encoder, frames.float(), actions)
