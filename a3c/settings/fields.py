@@ -137,7 +137,7 @@ class Settings:
     min_batch: int = _set(640, whole(1, 10**7), "", "In ga3c, the fewest steps in an update.")
     passes: int = _set(1, whole(1, 100), "", "Passes over each rollout: PPO's epochs.")
     minibatches: int = _set(1, whole(1, 1024), "", "Gradient steps in each pass.")
-    gamma: float = _set(0.995, number(0, 1), "-g", "Discount factor.")
+    gamma: float = _set(0.99, number(0, 1), "-g", "Discount factor.")
     tau: float = _set(0.6, number(0, 1), "-t", "Lambda of generalised advantage estimation.")
     critic_tau: float | None = _set(
         0.9,

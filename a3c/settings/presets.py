@@ -18,7 +18,6 @@ _CLASSIC = {
     "head_init": "columns",
     "num_steps": 20,
     "min_batch": 40,
-    "gamma": 0.99,
     "tau": 1.0,
     "critic_tau": 1.0,
     "entropy_coef": 0.01,
@@ -40,8 +39,8 @@ _CLASSIC = {
     "rmsprop_eps": 0.1,
 }
 # The defaults in fields.py were chosen for the actor-critic with the view of the player. Other
-# encoders and algorithms were tuned with this discount factor and these rewards.
-_ROOT_REWARDS = {"gamma": 0.99, "rewards": "root"}
+# encoders and algorithms were tuned with these rewards.
+_ROOT_REWARDS = {"rewards": "root"}
 # Without the view, a short lambda has not learned faster.
 _WITHOUT_VIEW = _ROOT_REWARDS | {
     "preprocessing": "pair",

@@ -125,7 +125,7 @@ def test_atari_settings_of_format_1_keep_their_recipe():
     Path("old.json").write_text(json.dumps({"format_version": 1, "env": PONG, "tau": 0.9}))
     found = resolve_settings({}, read_settings(Path("old.json")))
     assert (found.encoder, found.preprocessing, found.critic_tau) == ("patches", "pair", None)
-    assert (found.gamma, found.rewards, found.entropy_schedule) == (0.99, "root", "constant")
+    assert (found.rewards, found.entropy_schedule) == ("root", "constant")
     assert (
         resolve_settings({"env": "CartPole-v1"}, read_settings(Path("old.json"))).encoder == "mixed"
     )
@@ -152,14 +152,14 @@ def test_the_lambdas_and_entropy_weight_follow_the_encoder_and_the_actions(flags
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ({}, (0.995, "raw", "decay")),
-        ({"encoder": "patches"}, (0.99, "root", "constant")),
-        ({"algorithm": "sarsa"}, (0.99, "root", "decay")),
-        ({"env": "CartPole-v1"}, (0.99, "raw", "constant")),
-        ({"env": "CartPole-v1", "algorithm": "sarsa"}, (0.99, "raw", "constant")),
-        ({"preset": "classic"}, (0.99, "clip", "constant")),
+        ({}, ("raw", "decay")),
+        ({"encoder": "patches"}, ("root", "constant")),
+        ({"algorithm": "sarsa"}, ("root", "decay")),
+        ({"env": "CartPole-v1"}, ("raw", "constant")),
+        ({"env": "CartPole-v1", "algorithm": "sarsa"}, ("raw", "constant")),
+        ({"preset": "classic"}, ("clip", "constant")),
     ],
 )
-def test_the_discount_the_rewards_and_the_entropy_schedule_follow_the_recipe(flags, expected):
+def test_the_rewards_and_the_entropy_schedule_follow_the_recipe(flags, expected):
     found = settings_for(**{"env": PONG} | flags)
-    assert (found.gamma, found.rewards, found.entropy_schedule) == expected
+    assert (found.rewards, found.entropy_schedule) == expected
