@@ -160,6 +160,6 @@ def test_the_lambdas_and_entropy_weight_follow_the_encoder_and_the_actions(flags
         ({"preset": "classic"}, ("clip", "constant")),
     ],
 )
-def test_the_rewards_and_the_entropy_schedule_follow_the_recipe(flags, expected):
+def test_the_discount_the_rewards_and_the_entropy_schedule_follow_the_recipe(flags, expected):
     found = settings_for(**{"env": PONG} | flags)
-    assert (found.rewards, found.entropy_schedule) == expected
+    assert (found.gamma, found.rewards, found.entropy_schedule) == (0.99, *expected)
