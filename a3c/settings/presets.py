@@ -39,10 +39,10 @@ _CLASSIC = {
     "rmsprop_eps": 0.1,
 }
 # The defaults in fields.py were chosen for the actor-critic with the view of the player. Other
-# encoders and algorithms were tuned with these rewards.
-_ROOT_REWARDS = {"rewards": "root"}
+# encoders and algorithms were tuned with the square root of rewards.
 # Without the view, a short lambda has not learned faster.
-_WITHOUT_VIEW = _ROOT_REWARDS | {
+_WITHOUT_VIEW = {
+    "rewards": "root",
     "preprocessing": "pair",
     "tau": 0.95,
     "critic_tau": None,
@@ -61,7 +61,7 @@ _OUTSIDE_ATARI = {
 _DISCRETE = {"tau": 0.8, "critic_tau": 0.95, "entropy_coef": 0.03}
 # For Q-learning and Sarsa. An n-step return is of the actions that were taken, random ones too, so
 # rollouts are short.
-_VALUE_BASED = _ROOT_REWARDS | {"num_steps": 8, "min_batch": 160}
+_VALUE_BASED = {"rewards": "root", "num_steps": 8, "min_batch": 160}
 # Muon's cost grows with the cube of the width, and soon exceeds that of the gradient.
 _WIDEST_FOR_MUON = 256
 # From this many numbers in a continuous action, the defaults are those tuned on MuJoCo. Tasks with

@@ -125,7 +125,7 @@ def test_atari_settings_of_format_1_keep_their_recipe():
     Path("old.json").write_text(json.dumps({"format_version": 1, "env": PONG, "tau": 0.9}))
     found = resolve_settings({}, read_settings(Path("old.json")))
     assert (found.encoder, found.preprocessing, found.critic_tau) == ("patches", "pair", None)
-    assert (found.rewards, found.entropy_schedule) == ("root", "constant")
+    assert (found.gamma, found.rewards, found.entropy_schedule) == (0.99, "root", "constant")
     assert (
         resolve_settings({"env": "CartPole-v1"}, read_settings(Path("old.json"))).encoder == "mixed"
     )
