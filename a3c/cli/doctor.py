@@ -15,7 +15,7 @@ _SETTINGS = (
     *("env", "env_kwargs", "env_config", "skip_rate", "max_episode_length", "seed", "workers"),
     *("envs_per_worker", "gpu_ids", "preset", "core", "hidden_size", "num_steps", "passes"),
     *("wrapper", "encoder", "encoder_kwargs", "memory_length", "algorithm", "curiosity"),
-    "minibatches",
+    *("minibatches", "mirror"),
 )
 
 

@@ -128,7 +128,7 @@ class Settings:
         "a3c",
         choice("a3c", "n-step-q", "one-step-q", "sarsa"),
         "",
-        "One of the four methods of Mnih et al. (2016).",
+        "One of the four methods of Mnih et al. (2016). For PPO, use --passes and --minibatches.",
     )
     num_steps: int = _set(16, whole(1, 10_000), "-ns", "Steps per environment in a rollout.")
     distributed_step_size: tuple[int, ...] | None = _set(
