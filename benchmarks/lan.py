@@ -1,6 +1,6 @@
 """Machines on one computer: network namespaces with no way out, and a torchrun in each.
 
-Two are joined by a veth pair. More are each joined by one to a bridge in the first.
+The first has a bridge, and each of the others has a link to that.
 """
 
 import os
@@ -86,8 +86,8 @@ class Node:
 
 
 @contextmanager
-def nodes(count: int, root: Path) -> Iterator[list[Node]]:
-    """Each has a working directory of its own under `root`."""
+def nodes(count: int, root: Path, delay: float = 0) -> Iterator[list[Node]]:
+    """Each has a working directory of its own under `root`. A link takes `delay` s each way."""
     found: list[Node] = []
     with ExitStack() as stack:
         for rank in range(count):
@@ -101,15 +101,30 @@ def nodes(count: int, root: Path) -> Iterator[list[Node]]:
             found[-1].folder.mkdir(parents=True, exist_ok=True)
             stack.callback(found[-1].kill)
         first, *others = found
-        if count != 2:
-            first.ip("link add lan type bridge")
+        first.ip("link add lan type bridge")
         for node in others:
-            near = "lan" if count == 2 else f"to{node.rank}"
+            near = f"to{node.rank}"
             first.ip(f"link add {near} type veth peer name lan netns {node.holder}")
-            if count != 2:
-                first.ip(f"link set {near} master lan up")
+            port = stack.enter_context(_delayed(first, near, delay)) if delay else near
+            first.ip(f"link set {port} master lan up")
         for node in found:
             node.ip(
                 f"addr add 10.77.0.{node.rank + 1}/24 dev lan", "link set lan up", "link set lo up"
             )
         yield found
+
+
+@contextmanager
+def _delayed(node: Node, interface: str, seconds: float) -> Iterator[str]:
+    """Gives a new interface, which leads to the same place as this one after a delay."""
+    port, relayed = f"{interface}-port", f"{interface}-relayed"
+    node.ip(f"link add {port} type veth peer name {relayed}")
+    # Without arp off, the node would answer on these two directly.
+    node.ip(*(f"link set {name} arp off up" for name in (interface, relayed)))
+    script = str(Path(__file__).with_name("delay.py"))
+    words = [*node.inside, sys.executable, script, str(seconds), interface, relayed]
+    with subprocess.Popen(words) as relay:
+        try:
+            yield port
+        finally:
+            relay.kill()

@@ -16,10 +16,14 @@ import a3c
 HALF = "toy_envs:Half-v0"
 
 
-@pytest.fixture
-def nodes(tmp_path):
+def require_namespaces():
     if reason := lan.why_not():
         (pytest.fail if "A3C_REQUIRE_NAMESPACES" in os.environ else pytest.skip)(reason)
+
+
+@pytest.fixture
+def nodes(tmp_path):
+    require_namespaces()
     with lan.nodes(2, tmp_path) as found:
         yield found
 
@@ -95,6 +99,20 @@ def test_the_run_goes_on_after_a_hang_and_a_death_and_ends_with_its_launcher(nod
     finish(nodes, agents)
     assert records_of(run, event="run_ended")[-1]["stop_reason"] == "SIGTERM"
     assert len(list(run.parent.iterdir())) == 1
+
+
+def test_the_benchmark_can_delay_a_link_in_both_directions(tmp_path):
+    require_namespaces()
+    echo = "import socket as s; c, _ = s.create_server(('10.77.0.1', 5000)).accept(); "
+    echo += "c.sendall(c.makefile('rb').read(100_000))"
+    ask = "import socket as s, time; c = s.create_connection(('10.77.0.1', 5000)); "
+    ask += "began = time.monotonic(); c.sendall(bytes(100_000)); "
+    ask += "print(len(c.makefile('rb').read()), time.monotonic() - began)"
+    with lan.nodes(2, tmp_path, delay=0.1) as (server, client):
+        server.python(["-c", echo])
+        wait_for(lambda: client.python(["-c", ask]).wait(120) == 0)
+        length, seconds = client.output().splitlines()[-1].split()
+    assert int(length) == 100_000 and float(seconds) >= 0.2
 
 
 def test_machines_that_disagree_refuse_to_start_and_name_the_difference(nodes):
