@@ -77,7 +77,9 @@ def loaded(settings: Settings, source: Checkpoint, path: Path) -> Start:
     spec, moments = replace(source.spec, actions=first.env.actions), source.observation_moments
     saved = Checkpoint(spec, source.weights, config, source.preset, observation_moments=moments)
     if own_task:
-        saved = replace(saved, return_moments=source.return_moments)
+        # The first learning rate and entropy weight would undo much of a trained model's skill.
+        steps = source.earlier_steps + source.step
+        saved = replace(saved, earlier_steps=steps, return_moments=source.return_moments)
     elif moments is not None:
         count = min(moments[0], _MOST_CARRIED_OVER)
         saved = replace(saved, observation_moments=np.r_[count, moments[1:]])

@@ -44,8 +44,8 @@ class Learner:
         self._backward = CudaGraph(self.backward, model.device, model.encoder.capturable)
 
     def compute_gradient(self, rollout: Arrays, steps: int) -> dict[str, float] | None:
-        """Fill `model.gradient` and return the metrics, or None if it must not be used. The run
-        has taken so many `steps`."""
+        """Fill `model.gradient` and return the metrics, or None if it must not be used. The
+        weights have been trained for so many `steps`."""
         backward = self._backward.once if rollout["truncated"].any() else self._backward
         metrics = {name: float(x) for name, x in backward(self.batch(rollout, steps)).items()}
         norm = min(metrics["grad_norm"], self.settings.max_grad_norm or math.inf)

@@ -9,13 +9,18 @@ _MAX_LR_SCALE = 3.0  # on the learning rate, from having many machines
 _LEAST_ENTROPY_SHARE = 0.25  # which makes the default weight 0.01, that of the A3C paper
 
 
-def learning_rate(settings: Settings, steps: int, updates: int, machines: int = 1) -> float:
-    """For the next update, after so many steps in all, and updates on this machine."""
+def learning_rate(
+    settings: Settings, steps: int, updates: int, machines: int = 1, earlier_steps: int = 0
+) -> float:
+    """For the next update, after so many steps of the run on all machines, and updates on this one.
+
+    `earlier_steps` are those of a loaded model. Only the decay counts them.
+    """
     factor = min(1.0, (machines * updates + 1) / max(1, settings.warmup_updates))
     # Averaging divides the noise of the machines' steps by the square root of their number.
     factor *= min(math.sqrt(machines), _MAX_LR_SCALE)
     if settings.lr_schedule == "decay":
-        factor *= _decay(steps)
+        factor *= _decay(earlier_steps + steps)
     elif settings.lr_schedule != "constant":
         assert settings.max_steps is not None
         done = min(1.0, steps / settings.max_steps)

@@ -68,7 +68,7 @@ class Updater:
 
     def compute_gradient(self, batch: Arrays) -> bool:
         """False, with a warning, if the gradient must not be used."""
-        if (metrics := self._learner.compute_gradient(batch, self._shared.counters.steps)) is None:
+        if (metrics := self._learner.compute_gradient(batch, self._shared.trained_steps)) is None:
             self._drop("gradient")
             return False
         self._in_a_row.clear()

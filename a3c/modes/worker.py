@@ -68,7 +68,7 @@ class Worker:
         self._began = time.perf_counter()
         settings, counters = self._shared.settings, self._shared.counters
         env_ids = self._index * settings.envs_per_worker + np.arange(settings.envs_per_worker)
-        exploration = self._objective.exploration(settings, counters.steps, env_ids)
+        exploration = self._objective.exploration(settings, self._shared.trained_steps, env_ids)
         rollout = self._collector.collect(version=counters.updates, **exploration)
         self._collected = time.perf_counter()
         return rollout

@@ -15,7 +15,8 @@ _SAME_RETURN = 0.02  # the most standard deviation, as a share of the return
 def for_a_fall(learning_rate: float) -> str:
     return (
         "Go on from the best model: give the same flags again, with --load and this run's folder, "
-        f"and with --lr {learning_rate / 3:.1e}. That is a third of the learning rate of the fall."
+        f"and with --lr {learning_rate / 3:.1e} --lr-schedule constant. That is a third of the "
+        "learning rate of the fall."
     )
 
 

@@ -45,6 +45,7 @@ class Checkpoint:
     env: EnvConfig
     preset: str  # whose defaults --load takes
     step: int = 0
+    earlier_steps: int = 0  # that the weights had on this task before the run, through --load
     seconds: float = 0.0
     return_moments: tuple[float, ...] = ()  # see RewardScaler
     observation_moments: Array | None = None  # outside Atari: see models/normalisation.py

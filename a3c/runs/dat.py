@@ -33,8 +33,8 @@ FORMAT, FORMAT_VERSION = "a3c-checkpoint", 2
 
 # The keys of each dict in a file. A change here needs a new version, and a migration.
 _KEYS: dict[type, str] = {
-    Checkpoint: "spec weights env preset step seconds return_moments observation_moments "
-    "longest_episode sampled evaluation progress provisional",
+    Checkpoint: "spec weights env preset step earlier_steps seconds return_moments "
+    "observation_moments longest_episode sampled evaluation progress provisional",
     ModelSpec: "observations actions encoder encoder_kwargs core core_kwargs hidden_size "
     "skip_connection state_independent_std separate_critic algorithm curiosity heads",
     ObservationSpec: "parts dtype ignored space",
@@ -151,7 +151,8 @@ def _checked(saved: Checkpoint) -> Checkpoint:
             if not all(isinstance(pixel, int) for pixel in env.player.scenery):
                 raise ValueError("the player's scenery is not a list of pixels")
         whole(1, 10**9).read(env.fallback_cap, "fallback_cap")
-        whole(0, 10**18).read(saved.step, "step")
+        for name in ("step", "earlier_steps"):
+            whole(0, 10**18).read(getattr(saved, name), name)
     except InputError as error:
         raise ValueError(str(error).strip("-.")) from None
     expected = saved.weights  # the user's own encoder is checked once the user has named it

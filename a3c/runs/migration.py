@@ -10,6 +10,7 @@ Content = dict[str, Any]
 
 
 def upgraded(content: Content) -> Content:
+    content = {"earlier_steps": 0} | content  # a file of either format may leave this out
     return _from_format_1(content) if content["version"] == 1 else content
 
 

@@ -34,6 +34,7 @@ class Shared:
         model, workers = start.network(), settings.workers
         self.settings, self.spec, self.rollout_spec = settings, start.spec, RolloutSpec.of(model)
         self.first_step, self.dist_info = start.step, torchrun.dist_info()
+        self._earlier_steps = start.earlier_steps
         self.weights = model.weights.clone().share_memory_()
         self.average_weights = self.weights.clone().share_memory_()  # of recent ones
         self._buffers = {name: value.numpy() for name, value in model.named_buffers()}
@@ -91,9 +92,15 @@ class Shared:
     def seed_process(self, *identity: int) -> None:
         seed_global_generators(self.rng(SeedStream.GLOBAL_GENERATORS, *identity))
 
+    @property
+    def trained_steps(self) -> int:
+        """The run's steps, and those that a loaded model had on this task. Schedules follow it."""
+        return self._earlier_steps + self.counters.steps
+
     def learning_rate(self) -> float:
         steps, updates = self.counters.steps, self.counters.updates
-        return learning_rate(self.settings, steps, updates, self.dist_info.machines)
+        machines = self.dist_info.machines
+        return learning_rate(self.settings, steps, updates, machines, self._earlier_steps)
 
     def env_factory(self) -> EnvFactory:
         with Boundary():  # this imports the environment's module
@@ -142,7 +149,7 @@ class Shared:
         model.standardise_by(moments := pooled(self.observation_moments.numpy()))
         return Checkpoint(
             *(self.spec, weights_of(model), env, self.settings.preset),
-            *(self.counters.steps, self.seconds),
+            *(self.counters.steps, self._earlier_steps, self.seconds),
             return_moments=tuple(self.return_moments.sum(0).tolist()),
             observation_moments=None if self.spec.observations.atari else moments,
             longest_episode=int(self.longest_episodes.max()) or None,
