@@ -27,7 +27,7 @@ from a3c.runs import curves as run_curves
 from a3c.runs import dat, models
 from a3c.runs.checkpoint import Evaluation
 from a3c.runs.folder import RunFolder
-from a3c.settings import OPTIONS
+from a3c.settings import OPTIONS, Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 EVIDENCE, PAGE = ROOT / "benchmarks/results/pretrained", ROOT / "docs/pretrained.md"
@@ -139,8 +139,14 @@ def tables(found: list[Facts]) -> str:
         cells = [f"`{facts['sticky']['env']}`", interval(greedy), interval(sampled)]
         cells += [f"{greedy['truncated']}, {sampled['truncated']}"]
         sticky.append(f"| {' | '.join(cells)} |")
-    commands = ["```sh", *(facts["command"] for facts in found), "```"]
+    commands = ["```sh", *map(command, found), "```"]
     return "\n".join([*results, "", *rules, "", *sticky, "", *commands, ""])
+
+
+def command(facts: Facts) -> str:
+    """The run's own, with its discount factor if that is not the default."""
+    gamma = facts["settings"]["gamma"]
+    return str(facts["command"]) + ("" if gamma == Settings.gamma else f" --gamma {gamma}")
 
 
 def interval(played: Facts) -> str:

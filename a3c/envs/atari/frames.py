@@ -48,8 +48,8 @@ class FramePair:
 
 
 class PlayerFrames(FramePair):
-    """The pair of frames, and a third whose pixels are not averaged, so that each grey level still
-    stands for one colour. It has 255, which no colour has, at the player's position."""
+    """The pair of frames, and a third whose pixels are not averaged, so that each colour keeps its
+    exact grey level. It has 255, which no colour has, at the player's position."""
 
     space = Box(0, 255, (3, *SIZE), np.uint8)
 
