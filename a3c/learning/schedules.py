@@ -5,7 +5,6 @@ import math
 from a3c.settings import Settings
 
 _DECAY_STEPS = 400_000
-_MAX_LR_SCALE = 3.0  # on the learning rate, from having many machines
 _LEAST_ENTROPY_SHARE = 0.25  # which makes the default weight 0.01, that of the A3C paper
 
 
@@ -17,8 +16,6 @@ def learning_rate(
     `earlier_steps` are those of a loaded model. Only the decay counts them.
     """
     factor = min(1.0, (machines * updates + 1) / max(1, settings.warmup_updates))
-    # Averaging divides the noise of the machines' steps by the square root of their number.
-    factor *= min(math.sqrt(machines), _MAX_LR_SCALE)
     if settings.lr_schedule == "decay":
         factor *= _decay(earlier_steps + steps)
     elif settings.lr_schedule != "constant":
@@ -28,6 +25,12 @@ def learning_rate(
             1 - done if settings.lr_schedule == "linear" else math.cos(done * math.pi / 2) ** 2
         )
     return settings.lr * factor
+
+
+def momentum(settings: Settings, machines: int) -> float:
+    """Adam's and Muon's beta1 on each machine. The others update the weights too, so a gradient
+    goes out of date in fewer of this machine's updates."""
+    return settings.adam_beta1**machines
 
 
 def entropy_weight(settings: Settings, steps: int) -> float:

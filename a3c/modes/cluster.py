@@ -1,6 +1,5 @@
-"""Several machines under torchrun: each is a whole trainer, and one job on each averages them.
-
-This is local SGD (Stich, 2019) in the background. No worker ever waits for the network.
+"""Several machines under torchrun: each is a whole trainer, and one job on each combines their
+changes to the weights. It runs in the background, so no worker ever waits for the network.
 """
 
 import functools
@@ -19,12 +18,13 @@ from a3c.errors import RunError
 from a3c.models.normalisation import pooled
 from a3c.runtime.counters import COLLECTED
 from a3c.runtime.job import Job, Link
+from a3c.runtime.machine import usable_cores
 from a3c.runtime.shared import Shared
 from a3c.runtime.torchrun import DistInfo
 
 NAME = "averager"
-_PERIOD = 0.25  # seconds between averages, at least
-_CORE_SHARE = 0.05  # of one core at most, so a large model is averaged less often
+_PERIOD = 0.1  # seconds between rounds, at least
+_CPU_SHARE = 0.05  # of the machine's cores at most, so a large model has fewer rounds
 _RENDEZVOUS_SECONDS, _QUIET_SECONDS = 300, 10
 _GOING_ON = "torchrun goes on from the last save if it has --max-restarts left; so does --resume."
 
@@ -38,7 +38,10 @@ def average(shared: Shared, launch: str, link: Link) -> None:
     if link.restarts:
         raise RunError(f"The averager died, and cannot join the other machines twice. {_GOING_ON}")
     info, timeout = shared.dist_info, 2 / 3 * shared.settings.hang_timeout
+    cores = _CPU_SHARE * usable_cores()
     with _group(_store(timeout), f"{launch}/{NAME}", info, timeout):
+        common = shared.weights / info.machines  # the weights that all have agreed on
+        dist.all_reduce(common)
         while not (link.order and info.rank):
             link.heartbeat()
             began, work = time.monotonic(), time.process_time()
@@ -46,16 +49,28 @@ def average(shared: Shared, launch: str, link: Link) -> None:
             _share_observation_moments(shared)
 
             ours = shared.weights.clone()
-            total = ours.clone()
-            dist.all_reduce(total)
+            common += combined(ours - common)
             # Adding the difference keeps the updates that the workers have made meanwhile.
-            shared.weights.add_(total / info.machines - ours)
+            shared.weights.add_(common - ours)
 
             if last:
                 return
-            period = max(_PERIOD, (time.process_time() - work) / _CORE_SHARE)
+            period = max(_PERIOD, (time.process_time() - work) / cores)
             while time.monotonic() < began + period and not link.order:
                 time.sleep(_PERIOD / 5)
+
+
+def combined(change: torch.Tensor) -> torch.Tensor:
+    """The sum of the machines' changes if they are orthogonal, and their mean if they are equal.
+
+    A mean always would lose most of what the machines have learned separately. A sum always would
+    overshoot where they have all learned the same. The idea is Adasum's (Maleki et al., 2021).
+    """
+    message = torch.cat([change, change.square().sum()[None]])
+    dist.all_reduce(message)
+    total, sum_of_squares = message[:-1], message[-1]
+    square_of_sum = total.square().sum()
+    return total * (sum_of_squares / square_of_sum) if square_of_sum > sum_of_squares else total
 
 
 def _share_counts(shared: Shared, *, last: bool) -> bool:

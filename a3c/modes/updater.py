@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.returns import RewardScaler, transform_rewards
 from a3c.learning.rollout import minibatches
-from a3c.learning.schedules import averaging_rate
+from a3c.learning.schedules import averaging_rate, momentum
 from a3c.models.network import Network
 from a3c.runtime.job import Link
 from a3c.runtime.seeding import SeedStream
@@ -31,7 +32,8 @@ class Updater:
         self._learner.state = {name: float(x) for name, x in shared.objective_state.items()}
         self._scaler = RewardScaler(shared.return_moments.numpy(), settings.gamma)
         moments = shared.moments or new_moments(settings, len(shared.weights))
-        self._optimizer = Optimizer(settings, model, shared.weights, moments)
+        own = replace(settings, adam_beta1=momentum(settings, shared.dist_info.machines))
+        self._optimizer = Optimizer(own, model, shared.weights, moments)
         self._own_updates, self._version, self._reward_scale = 0, 0, 1.0
         self._metrics: dict[str, float] = {}
         self._in_a_row = Counter[str]()  # dropped rollouts, by cause

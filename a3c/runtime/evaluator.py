@@ -24,13 +24,14 @@ _BUDGET_SHARE, LEAST_BUDGET, _MOST_BUDGET = 0.01, 0.2, 30.0
 def run(
     shared: Shared, folder: RunFolder, device: str, cores: int, least: float, link: Link
 ) -> None:
-    """`least` is the smallest budget."""
+    """`cores` are this machine's, and `least` is the smallest budget."""
+    core_share = min(1.0, cores * shared.dist_info.machines / 10)
     shared.seed_process(SeedStream.EVALUATOR, 0, link.restarts)
     with ExitStack() as stack:
         envs = EvalEnvs(shared, device, link, stack)
         best = BestModel(shared, folder, envs, link)
         with suppress(Stopped):
-            _follow_training(shared, envs, best, min(1.0, cores / 10), least, link)
+            _follow_training(shared, envs, best, core_share, least, link)
         envs.order = order = link.order
         with suppress(NoFiniteReturn):
             if order == FINISH:

@@ -1,5 +1,6 @@
 """Real torchrun nodes, each in a network namespace and a working directory of its own."""
 
+import json
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import lan
+import numpy as np
 import psutil
 import pytest
 from helpers import last, learn, mean_return, records_of, train, wait_for
@@ -61,6 +63,32 @@ def test_each_machine_learns_the_half_of_the_task_that_only_the_other_sees(nodes
         monkeypatch.setenv("RANK", rank)
         assert a3c.evaluate(model, num_episodes=20).mean == 10
     assert mean_return(alone) < 8  # the control: rank 0 by itself
+
+
+COMBINE = """
+import json, sys, torch, torch.distributed as dist
+from a3c.modes.cluster import combined
+dist.init_process_group("gloo", "tcp://10.77.0.1:5000", rank=int(sys.argv[1]), world_size=2)
+print([combined(torch.tensor(change).float()).tolist() for change in json.loads(sys.argv[2])])
+dist.destroy_process_group()
+"""
+
+
+def test_orthogonal_changes_are_summed_and_equal_ones_count_once(nodes):
+    cases = [  # the two machines' changes, and the result
+        ([3, 0], [0, 4], [3, 4]),
+        ([3, 4], [3, 4], [3, 4]),
+        ([1, 1], [1, 0], [1.2, 0.6]),
+        ([3, 4], [0, 0], [3, 4]),  # a machine that made no update takes nothing away
+        ([3, 4], [-3, -3], [0, 1]),  # never more than the sum
+        ([0, 0], [0, 0], [0, 0]),
+    ]
+    *changes, expected = zip(*cases, strict=True)
+    words = [["-c", COMBINE, str(rank), json.dumps(own)] for rank, own in enumerate(changes)]
+    programs = [node.python(words[node.rank]) for node in nodes]
+    assert finish(nodes, programs) == [0, 0], nodes[0].output()
+    for node in nodes:
+        np.testing.assert_allclose(json.loads(node.output().splitlines()[-1]), expected, 1e-6)
 
 
 def test_the_run_goes_on_after_a_hang_and_a_death_and_ends_with_its_launcher(nodes):

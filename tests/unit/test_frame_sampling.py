@@ -4,6 +4,7 @@ from helpers import PONG, collector_for, settings_for, untrained
 from a3c.learning.frame_sampling import sample
 from a3c.learning.learner import Learner
 from a3c.models.layers import Linear, weighted_centring
+from a3c.runtime.torchrun import DistInfo
 
 
 def test_the_weighted_sample_is_unbiased_and_always_has_the_largest():
@@ -47,6 +48,8 @@ def test_all_frames_are_used_on_a_gpu_and_where_the_features_would_be_out_of_dat
         {"mode": "ga3c"},
     ]:
         assert settings_for(PONG, **flags).frame_share == 1
+    monkeypatch.setattr("a3c.runtime.torchrun.dist_info", lambda: DistInfo(machines=2))
+    assert settings_for(PONG).frame_share == 1
 
 
 def test_a_weighted_sample_is_centred_on_the_mean_of_the_batch_that_it_stands_for():

@@ -9,6 +9,7 @@ from a3c.learning.muon import orthogonalise
 from a3c.learning.schedules import learning_rate
 from a3c.modes.updater import Updater
 from a3c.runtime.shared import Shared
+from a3c.runtime.torchrun import DistInfo
 
 
 def push(updater, model, gradient):
@@ -88,6 +89,17 @@ def test_under_muon_the_actors_weights_have_a_learning_rate_of_their_own(muon, s
     moved = model.unflatten((model.weights - shared.weights) / settings.lr)
     for name, expected in {"actor.weight": scale, "actor.raw_std": 1, "critic.weight": 1}.items():
         assert moved[name].mean().item() == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(("machines", "beta1"), [(1, 0.5), (3, 0.125)])
+def test_more_machines_have_less_momentum_and_the_same_learning_rate(monkeypatch, machines, beta1):
+    settings = settings_for(adam_beta1=0.5, warmup_updates=0)
+    monkeypatch.setattr("a3c.runtime.torchrun.dist_info", lambda: DistInfo(machines=machines))
+    shared = Shared(settings, untrained(settings))
+    model = shared.local_model()
+    push(Updater(shared, 0, model, fake_link()), model, torch.ones_like(model.weights))
+    assert shared.moments["mean"].unique().tolist() == [1 - beta1]
+    assert shared.learning_rate() == settings.lr
 
 
 @pytest.mark.parametrize(
