@@ -71,7 +71,6 @@ def _context(action_size: int, given: Mapping[str, Any]) -> Context:
         gpu=machine.uses_gpu(given.get("gpu_ids", Settings.gpu_ids)),
         central=MODES[given.get("mode", Settings.mode)].CENTRAL,
         action_size=action_size,
-        machines=torchrun.dist_info().machines,
     )
 
 

@@ -2,7 +2,7 @@
 
 The layers above those features learn from every step. The image layers, which cost far more, are
 run again on a sample of the frames only. It is drawn in proportion to the norm of each frame's
-gradient, and weighted back, so the gradient is unbiased (Katharopoulos and Fleuret, 2018).
+gradient, and weighted by the inverse of that chance (Katharopoulos and Fleuret, 2018).
 """
 
 import math

@@ -27,12 +27,6 @@ def learning_rate(
     return settings.lr * factor
 
 
-def momentum(settings: Settings, machines: int) -> float:
-    """Adam's and Muon's beta1 on each machine. The others update the weights too, so a gradient
-    goes out of date in fewer of this machine's updates."""
-    return settings.adam_beta1**machines
-
-
 def entropy_weight(settings: Settings, steps: int) -> float:
     """A high weight keeps an untrained policy exploring, and a low one lets a trained policy act
     precisely."""

@@ -38,7 +38,7 @@ def average(shared: Shared, launch: str, link: Link) -> None:
     if link.restarts:
         raise RunError(f"The averager died, and cannot join the other machines twice. {_GOING_ON}")
     info, timeout = shared.dist_info, 2 / 3 * shared.settings.hang_timeout
-    cores = _CPU_SHARE * usable_cores()
+    allowed_cores = _CPU_SHARE * usable_cores()
     with _group(_store(timeout), f"{launch}/{NAME}", info, timeout):
         common = shared.weights / info.machines  # the weights that all have agreed on
         dist.all_reduce(common)
@@ -55,7 +55,7 @@ def average(shared: Shared, launch: str, link: Link) -> None:
 
             if last:
                 return
-            period = max(_PERIOD, (time.process_time() - work) / cores)
+            period = max(_PERIOD, (time.process_time() - work) / allowed_cores)
             while time.monotonic() < began + period and not link.order:
                 time.sleep(_PERIOD / 5)
 
@@ -63,7 +63,7 @@ def average(shared: Shared, launch: str, link: Link) -> None:
 def combined(change: torch.Tensor) -> torch.Tensor:
     """The sum of the machines' changes if they are orthogonal, and their mean if they are equal.
 
-    A mean always would lose most of what the machines have learned separately. A sum always would
+    A plain mean would lose most of what the machines have learned separately. A plain sum would
     overshoot where they have all learned the same. The idea is Adasum's (Maleki et al., 2021).
     """
     message = torch.cat([change, change.square().sum()[None]])

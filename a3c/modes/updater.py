@@ -12,11 +12,12 @@ from a3c.learning.learner import Learner
 from a3c.learning.optimizer import Optimizer, new_moments
 from a3c.learning.returns import RewardScaler, transform_rewards
 from a3c.learning.rollout import minibatches
-from a3c.learning.schedules import averaging_rate, momentum
+from a3c.learning.schedules import averaging_rate
 from a3c.models.network import Network
 from a3c.runtime.job import Link
 from a3c.runtime.seeding import SeedStream
 from a3c.runtime.shared import Shared
+from a3c.settings import Settings
 
 _MAX_BAD_ROLLOUTS = 50
 
@@ -25,15 +26,14 @@ class Updater:
     def __init__(self, shared: Shared, row: int, model: Network, link: Link) -> None:
         """`row` is this job's own in the counters."""
         self._shared, self._row, self._model, self._link = shared, row, model, link
-        self._settings = settings = shared.settings
+        self._settings = settings = _on_each_machine(shared.settings, shared.dist_info.machines)
         target = None if shared.target_weights is None else shared.local_model(str(model.device))
         self._learner = Learner(model, settings, target)
         self._rng = shared.rng(SeedStream.MINIBATCHES, abs(row), link.restarts)
         self._learner.state = {name: float(x) for name, x in shared.objective_state.items()}
         self._scaler = RewardScaler(shared.return_moments.numpy(), settings.gamma)
         moments = shared.moments or new_moments(settings, len(shared.weights))
-        own = replace(settings, adam_beta1=momentum(settings, shared.dist_info.machines))
-        self._optimizer = Optimizer(own, model, shared.weights, moments)
+        self._optimizer = Optimizer(settings, model, shared.weights, moments)
         self._own_updates, self._version, self._reward_scale = 0, 0, 1.0
         self._metrics: dict[str, float] = {}
         self._in_a_row = Counter[str]()  # dropped rollouts, by cause
@@ -109,3 +109,11 @@ class Updater:
                 f"{_MAX_BAD_ROLLOUTS} rollouts in a row had a NaN, infinite or huge {cause}. "
                 f"None of them reached the model. {advice}"
             )
+
+
+def _on_each_machine(settings: Settings, machines: int) -> Settings:
+    """Other machines update the weights too, so past gradients and the features that acting
+    recorded go out of date in fewer of this machine's updates."""
+    if machines == 1:
+        return settings
+    return replace(settings, adam_beta1=settings.adam_beta1**machines, frame_share=1.0)

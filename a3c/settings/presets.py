@@ -87,7 +87,6 @@ class Context(NamedTuple):
     gpu: bool = False
     central: bool = False  # one process acts for all workers, and one learns for them
     action_size: int = 0  # the numbers in an action; 0 until the environment has been tried
-    machines: int = 1
 
 
 def defaults(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
@@ -156,7 +155,7 @@ def _fast(setup: _Setup) -> dict[str, Any]:
     if not setup.has_view:
         return _WITHOUT_VIEW | found
     one_step = given.get("passes", 1) == given.get("minibatches", 1) == 1  # on each rollout
-    if setup.workers <= 2 and setup.context.machines == 1 and one_step and not setup.batched:
+    if setup.workers <= 2 and one_step and not setup.batched:
         found["frame_share"] = 0.5  # otherwise, the features that acting recorded are too old
     return found
 

@@ -74,7 +74,7 @@ dist.destroy_process_group()
 """
 
 
-def test_orthogonal_changes_are_summed_and_equal_ones_count_once(nodes):
+def test_orthogonal_changes_are_summed_and_equal_ones_are_averaged(nodes):
     cases = [  # the two machines' changes, and the result
         ([3, 0], [0, 4], [3, 4]),
         ([3, 4], [3, 4], [3, 4]),

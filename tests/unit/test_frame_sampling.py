@@ -1,9 +1,12 @@
+import pytest
 import torch
-from helpers import PONG, collector_for, settings_for, untrained
+from helpers import PONG, collector_for, fake_link, settings_for, untrained
 
 from a3c.learning.frame_sampling import sample
 from a3c.learning.learner import Learner
 from a3c.models.layers import Linear, weighted_centring
+from a3c.modes.updater import Updater
+from a3c.runtime.shared import Shared
 from a3c.runtime.torchrun import DistInfo
 
 
@@ -48,8 +51,22 @@ def test_all_frames_are_used_on_a_gpu_and_where_the_features_would_be_out_of_dat
         {"mode": "ga3c"},
     ]:
         assert settings_for(PONG, **flags).frame_share == 1
-    monkeypatch.setattr("a3c.runtime.torchrun.dist_info", lambda: DistInfo(machines=2))
-    assert settings_for(PONG).frame_share == 1
+
+
+@pytest.mark.parametrize(("machines", "samples"), [(1, True), (2, False)])
+def test_several_machines_use_all_frames_even_in_a_run_begun_on_one(monkeypatch, machines, samples):
+    settings = settings_for(PONG, envs_per_worker=2, num_steps=6)
+    monkeypatch.setattr("a3c.runtime.torchrun.dist_info", lambda: DistInfo(machines=machines))
+    shared = Shared(settings, untrained(settings))
+    model = shared.local_model()
+    updater = Updater(shared, 0, model, fake_link())
+    rollout = collector_for(settings, model).collect()
+    gradients = []
+    for seed in (0, 1):
+        torch.manual_seed(seed)
+        assert updater.compute_gradient(rollout)
+        gradients.append(model.gradient.clone())
+    assert torch.equal(*gradients) != samples
 
 
 def test_a_weighted_sample_is_centred_on_the_mean_of_the_batch_that_it_stands_for():
