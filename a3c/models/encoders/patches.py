@@ -10,7 +10,8 @@ from a3c.models.encoders.base import FrameEncoder
 from a3c.models.layers import CENTRING, RELU_GAIN, Convolution, Linear, orthogonal
 from a3c.models.spec import ModelSpec
 
-FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+_USES_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY limits it
+FAST_BFLOAT16 = _USES_AVX512 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 RELU_MEAN = 0.4  # of a standard normal after a ReLU
 
 
