@@ -1,6 +1,7 @@
 """rl-games' PPO with EnvPool, with the Pong settings that its package ships."""
 
 import json
+import sys
 from importlib import resources
 from typing import Any
 
@@ -21,7 +22,10 @@ class Report(AlgoObserver):  # type: ignore[misc]
 if __name__ == "__main__":
     shipped = resources.files("rl_games") / "configs/atari/ppo_pong_envpool.yaml"
     settings = yaml.safe_load(shipped.read_bytes())
-    settings["params"]["config"]["device"] = "cpu"
+    layout, config = json.loads(sys.argv[1]), settings["params"]["config"]
+    settings["params"]["torch_threads"] = layout["threads"]
+    config |= {"device": "cpu", "num_actors": layout["envs"]}
+    config["env_config"]["num_threads"] = 1 if layout["serial"] else 0  # 0 is one for each core
     runner = Runner(Report())
     runner.load(settings)
     runner.run({"train": True})
